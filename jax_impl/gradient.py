@@ -1,0 +1,50 @@
+"""`jax.grad` of `manual_bp`'s cost, compiled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jax_impl.devices import find_device, keeps, precision_of
+from manual_bp.arrays import Array
+from manual_bp.inputs import checked_problem, explain_non_finite
+from manual_bp.network import evaluate
+
+
+def differentiate(
+    thetas: Sequence[Array], X: Array, Y: Array, lam: Array, activation: str, output: str
+) -> tuple[Array, list[Array]]:
+    """J and its gradient by autodiff, for inputs that are already checked."""
+    return jax.value_and_grad(lambda weights: evaluate(weights, X, Y, lam, activation, output).cost)(thetas)
+
+
+# λ is an ordinary argument, so only a new shape, dtype, activation or output compiles again.
+_compiled = jax.jit(differentiate, static_argnums=(4, 5))
+
+
+def cost_and_grad(
+    thetas: Sequence[Array],
+    X: Array,
+    Y: Array,
+    lam: float,
+    *,
+    activation: str = "sigmoid",
+    output: str = "one_vs_all",
+    device: Any = None,
+) -> tuple[Array, list[Array]]:
+    """`(J, [D1, D2, ...])` by autodiff, in the input's precision. The arguments are those of `manual_bp.cost`.
+
+    NumPy weights give NumPy results; JAX weights give JAX results, which stay on the device, unless they are
+    float64 and JAX's x64 mode is off. Pass data that is used many times as JAX arrays, to save a copy on each call.
+    device: "cpu", "gpu", "gpu:N" or a JAX device. By default, where the arrays are, or else JAX's first device.
+    """
+    thetas, X, Y, lam = checked_problem(thetas, X, Y, lam, activation, output)
+    with precision_of(X.dtype):
+        arrays = (thetas, X, Y) if device is None else jax.device_put((thetas, X, Y), find_device(device))
+        J, grads = _compiled(*arrays, lam, activation, output)
+    if isinstance(J, jax.core.Tracer) or (isinstance(thetas[0], jax.Array) and keeps(X.dtype)):
+        return J, grads
+    J, grads = np.asarray(J)[()], [np.array(grad) for grad in grads]
+    explain_non_finite(J, thetas, X)
+    return J, grads

@@ -1,0 +1,63 @@
+"""Output layers: the loss from logits, and its hand derivative. `z` and `y` are (K, m), one example per column."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from manual_bp.activations import sigmoid
+from manual_bp.arrays import Array, namespace
+
+
+class Output(NamedTuple):
+    probabilities: Callable[[Array], Array]  # z -> h; may overwrite z
+    loss: Callable[[Array, Array], tuple[Array, tuple[Array, ...]]]  # z, y -> summed loss, what `error` needs
+    error: Callable[..., Array]  # what `loss` kept -> dz
+
+
+def one_vs_all_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
+    # −y log h − (1 − y) log(1 − h) = (step − y) z + log(1 + exp(−|z|)), where step = [z > 0].
+    # Either value of step gives the exact loss, so autodiff is right at z = 0 too, unlike with maximum and abs.
+    xp = namespace(z)
+    step = (z > 0).astype(z.dtype)
+    flip = 1 - 2 * step
+    miss = step - y
+    odds = xp.exp(flip * z)
+    losses = xp.log1p(odds)
+    losses += miss * z
+    return losses.sum(), (miss, flip, odds)
+
+
+def one_vs_all_error(miss: Array, flip: Array, odds: Array) -> Array:
+    # h − y = (step − y) ∓ odds / (1 + odds), which keeps its digits when h is within rounding of y.
+    odds /= 1 + odds
+    odds *= flip
+    odds += miss
+    return odds
+
+
+def softmax(z: Array) -> Array:
+    e = namespace(z).exp(z - z.max(axis=0))
+    return e / e.sum(axis=0)
+
+
+def softmax_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
+    # −Σ y log h, where −log h = log Σ exp(z) − z; the shift keeps exp from overflowing.
+    xp = namespace(z)
+    shifted = z - z.max(axis=0)
+    e = xp.exp(shifted)
+    total = e.sum(axis=0)
+    losses = xp.log(total) - shifted
+    losses *= y
+    return losses.sum(), (e, total, y)
+
+
+def softmax_error(e: Array, total: Array, y: Array) -> Array:
+    # h Σy − y, which is h − y for a one-hot column.
+    e *= y.sum(axis=0) / total
+    e -= y
+    return e
+
+
+OUTPUTS = {
+    "one_vs_all": Output(sigmoid, one_vs_all_loss, one_vs_all_error),
+    "softmax": Output(softmax, softmax_loss, softmax_error),
+}
