@@ -6,6 +6,8 @@ import numpy as np
 
 Array: TypeAlias = Any  # a NumPy array, a JAX array or a tracer
 
+_ONES = np.ones((1024, 1), np.float32)
+
 
 def namespace(array: Array) -> Any:
     """`numpy` or `jax.numpy`. Ask a value that depends on the weights: under `jax.grad` the data stay NumPy."""
@@ -20,8 +22,16 @@ def packed_like(weights: Array, other: Array) -> Array:
     return weights.copy("F" if weights.size <= 4096 and other.flags.f_contiguous else "K")
 
 
-def squared_norm(array: Array) -> Array:
-    if type(array) is not np.ndarray:
-        return (array * array).sum()
-    flat = array.ravel("K")
-    return flat.dot(flat)
+def inner(a: Array, b: Array) -> Array:
+    """Σ a ⊙ b. NumPy does it in one pass through BLAS; XLA fuses the plain form."""
+    if type(a) is not np.ndarray:
+        return (a * b).sum()
+    flat = a.ravel("K")
+    return flat.dot(flat) if a is b else np.vdot(a, b)
+
+
+def row_sums(a: Array) -> Array:
+    """The sum of each row, as a column. On short rows BLAS is twice as fast as NumPy's reduction."""
+    if type(a) is not np.ndarray or a.shape[1] > len(_ONES):
+        return a.sum(axis=1, keepdims=True)
+    return a.dot(_ONES[: a.shape[1]])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from manual_bp.activations import ACTIVATIONS
-from manual_bp.arrays import Array, namespace
+from manual_bp.arrays import Array, namespace, row_sums
 from manual_bp.inputs import checked_problem, explain_non_finite
 from manual_bp.network import evaluate
 from manual_bp.outputs import OUTPUTS
@@ -17,18 +17,16 @@ def backpropagate(
     m = X.shape[0]
     dz = OUTPUTS[output].error(*kept)  # δ⁽ᴸ⁾ = h − y
     dz *= 1 / m
-    xp = namespace(dz)
-    ones = xp.ones((m, 1), dz.dtype)
     grads = []
     while layers:
         a, W = layers.pop(), weights.pop()
         # D = δ [1; a]ᵀ / m + (λ/m) Θ, with no penalty on column 0
-        db = dz @ ones
-        dW = dz @ a.T
+        db = row_sums(dz)
+        dW = dz.dot(a.T)
         dW += lam / m * W
-        grads.append(xp.concatenate([db, dW], axis=1))
+        grads.append(namespace(dW).concatenate([db, dW], axis=1))
         if layers:
-            dz = ACTIVATIONS[activation].backward(W.T @ dz, a)  # δ⁽ˡ⁾ = Wᵀ δ⁽ˡ⁺¹⁾ ⊙ g′(z⁽ˡ⁾)
+            dz = ACTIVATIONS[activation].backward(W.T.dot(dz), a)  # δ⁽ˡ⁾ = Wᵀ δ⁽ˡ⁺¹⁾ ⊙ g′(z⁽ˡ⁾)
     return J, grads[::-1]
 
 

@@ -14,6 +14,9 @@ from manual_bp.outputs import OUTPUTS
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
+# The types, shapes and dtypes of calls that passed unchanged. On a small network the full checks cost a tenth of a call.
+_ready: set[tuple[Any, ...] | None] = set()
+
 # JAX arrays never change, and reading one back stalls the device, so each is looked at once.
 _valid_targets: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
@@ -22,12 +25,24 @@ def checked_problem(
     thetas: Sequence[Array], X: Array, Y: Array, lam: Any, activation: str, output: str
 ) -> tuple[list[Array], Array, Array, Any]:
     """The arguments of `cost` as arrays of one precision, or an error that names what is wrong."""
-    thetas, X = checked_inputs(thetas, X, activation, output)
-    Y = _as_array("Y", Y)
-    if Y.shape != (X.shape[0], thetas[-1].shape[0]):
-        raise ValueError(_target_shape_message(Y.shape, X.shape[0], thetas[-1].shape[0]))
+    signature = _signature(thetas, X, Y, activation, output)
+    if signature not in _ready:
+        thetas, X = checked_inputs(thetas, X, activation, output)
+        Y = _as_array("Y", Y)
+        if Y.shape != (X.shape[0], thetas[-1].shape[0]):
+            raise ValueError(_target_shape_message(Y.shape, X.shape[0], thetas[-1].shape[0]))
+        Y = _cast(Y, X.dtype)
+        if signature == _signature(thetas, X, Y, activation, output) and len(_ready) < 1000:
+            _ready.add(signature)
     _check_target_values(Y)
-    return thetas, X, _cast(Y, X.dtype), _checked_penalty(lam)
+    return list(thetas), X, Y, _checked_penalty(lam)
+
+
+def _signature(thetas: Any, X: Any, Y: Any, activation: str, output: str) -> tuple[Any, ...] | None:
+    try:
+        return type(thetas), str(activation), str(output), *[(type(a), a.shape, a.dtype) for a in (X, Y, *thetas)]
+    except (AttributeError, TypeError):
+        return None
 
 
 def checked_inputs(thetas: Sequence[Array], X: Array, activation: str, output: str) -> tuple[list[Array], Array]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from manual_bp.activations import sigmoid
-from manual_bp.arrays import Array, namespace
+from manual_bp.arrays import Array, inner, namespace
 
 
 class Output(NamedTuple):
@@ -21,9 +21,7 @@ def one_vs_all_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
     flip = 1 - 2 * step
     miss = step - y
     odds = xp.exp(flip * z)
-    losses = xp.log1p(odds)
-    losses += miss * z
-    return losses.sum(), (miss, flip, odds)
+    return inner(z, miss) + xp.log1p(odds).sum(), (miss, flip, odds)
 
 
 def one_vs_all_error(miss: Array, flip: Array, odds: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Timing the gradient: our two sides beside their peers."""
