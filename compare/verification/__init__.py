@@ -1,0 +1,1 @@
+"""Judging a hand-written gradient: record the code, differentiate the recording, compare, explain."""

@@ -1,0 +1,1 @@
+"""Finding the line behind a disagreement."""

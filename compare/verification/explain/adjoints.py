@@ -1,0 +1,195 @@
+"""The first wrong step of the user's backward pass.
+
+Autodiff knows the derivative of the cost with respect to every forward value. Arrays in the user's backward pass that
+equal one of those, up to a factor and a transposition, are right; the mistake comes after the last of them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from compare.verification.explain import source
+from compare.verification.explain.scene import Scene, by_site, while_time_lasts
+from compare.verification.recording.tape import Call, Node, Place, ancestors
+from compare.verification.replay.sweep import value_of
+from compare.verification.report import Finding, finding
+
+
+class Adjoint(NamedTuple):
+    """The derivative of the cost with respect to `node`: in all, or through one use of it."""
+
+    node: Node
+    value: np.ndarray
+    use: tuple[Node, int] | None
+
+
+class Pairing(NamedTuple):
+    adjoint: Adjoint
+    factor: complex  # the user's array over the adjoint
+
+
+class Steps:
+    """The user's backward pass, sorted into what is right and what may not be."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.adjoints = _adjoints(scene)
+        self.paired = _pair(scene, self.adjoints)
+        right = [node for node in scene.backward if scene.reach[node] - scene.wrong_leaves and _is_used(scene, node)]
+        self.cleared = set(ancestors([*self.paired, *right]))
+        self.suspects = [node for node in scene.behind_wrong if node not in self.cleared and node.site]
+
+    def is_exact(self, node: Node) -> bool:
+        return node in self.paired and abs(self.paired[node].factor - 1) < 1e-6
+
+
+def _is_used(scene: Scene, node: Node) -> bool:
+    """A right gradient vouches for what went into it only if it is not zero anyway."""
+    leaves = [scene.leaves[i] for i in scene.reach[node] - scene.wrong_leaves]
+    evidence = scene.evidence
+    return node.value.size > 1 and any(
+        (np.abs(evidence.truth[leaf.entries]) > 1e3 * evidence.tolerance[leaf.entries]).any() for leaf in leaves
+    )
+
+
+def _adjoints(scene: Scene) -> list[Adjoint]:
+    if scene.autodiff is None:
+        return []
+    through: dict[Node, list[Adjoint]] = defaultdict(list)
+
+    def note(node: Node, position: int, cotangent: Any) -> Any:
+        through[node.parents[position]].append(Adjoint(node.parents[position], np.asarray(cotangent), (node, position)))
+        return cotangent
+
+    totals = scene.autodiff.sweep(scene.autodiff.values, note)
+    found = [Adjoint(node, totals[node], None) for node in scene.forward if node in totals]
+    found += [adjoint for parts in through.values() if len(parts) > 1 for adjoint in parts]
+    return [adjoint for adjoint in found if np.isfinite(adjoint.value).all() and adjoint.value.any()]
+
+
+def _fingerprint(value: np.ndarray) -> tuple[int, float] | None:
+    """The same for arrays that differ by a factor and an order. A lone number must match in size as well."""
+    sizes = np.abs(value).ravel()
+    largest = sizes.max(initial=0)
+    if not 0 < largest < np.inf or (value.size > 1 and sizes.min() == largest):
+        return None
+    return value.size, float(np.log(largest) if value.size == 1 else sizes.sum() / largest)
+
+
+def _pair(scene: Scene, adjoints: list[Adjoint]) -> dict[Node, Pairing]:
+    precision = max(1e-7 if scene.evidence.obstacle else 1e-10, 1e3 * scene.evidence.eps)
+    index: dict[tuple[int, int], list[Adjoint]] = defaultdict(list)
+    width = max(1e-5, 100 * precision)
+    for adjoint in adjoints:
+        if key := _fingerprint(adjoint.value):
+            index[key[0], round(key[1] / width)].append(adjoint)
+    paired = {}
+    in_backward = set(scene.backward)
+    used = {parent for node in scene.backward for parent in node.parents if parent.index >= 0} - in_backward
+    for node in [*used, *scene.backward]:
+        value = value_of(node, {})
+        key = _fingerprint(value)
+        near = [a for shift in (0, -1, 1) for a in index.get((key[0], round(key[1] / width) + shift), [])] if key else []
+        pairings = [Pairing(a, f) for a in near[:50] if (f := _factor(value, a.value, precision)) is not None]
+        if pairings:  # of several that fit, the one that is exact, then the one furthest back
+            paired[node] = min(pairings, key=lambda p: (abs(p.factor - 1) > 1e-6, p.adjoint.node.index))
+    return paired
+
+
+def _layouts(adjoint: np.ndarray) -> Iterator[np.ndarray]:
+    for version in (adjoint, adjoint.conj()) if adjoint.dtype.kind == "c" else (adjoint,):
+        yield version
+        if version.ndim > 1:
+            yield version.T
+
+
+def _factor(value: np.ndarray, adjoint: np.ndarray, precision: float) -> complex | None:
+    flat = value.ravel()
+    peak = np.abs(flat).argmax()
+    for layout in _layouts(adjoint):
+        other = layout.ravel()
+        factor = flat[peak] / other[peak]
+        if np.abs(flat - factor * other).max() <= precision * abs(flat[peak]):
+            return factor if value.size > 1 or abs(abs(factor) - 1) <= precision else None
+    return None
+
+
+def first_wrong_step(steps: Steps) -> Finding | None:
+    """The earliest suspect that, replaced by a true derivative, makes the whole gradient right."""
+    if not steps.adjoints or not steps.suspects:
+        return None
+    node, target = _replaceable(steps) or (None, None)
+    window = [n for n in steps.suspects if n in behind] if (behind := set(ancestors([node] if node else []))) else []
+    window = window or _most_shared(steps)
+    entries = [(n, parent) for n in window for parent in n.parents if parent in steps.paired]
+    if node is None and not entries:
+        return None
+    last_right = max((parent for _, parent in entries), key=lambda parent: parent.index, default=None)
+    node = node or entries[0][0]
+    name, place = source.named(node.site)
+    message = "first wrong step: "
+    message += f"{source.named(last_right.site)[0]} is right, but " if last_right and last_right.site else ""
+    mishandled = _forward_place(steps, last_right) if last_right else None
+    if target is None:
+        message += "nothing computed from it is a derivative of the cost"
+    else:
+        message += f"{name} is not the derivative of the cost with respect to {steps.scene.name(target)}"
+    others = [n.site[0] for n in reversed(window) if type(n.op) is Call]
+    lines = [place if target else node.site[0], *others]
+    lines = list({(line.file, line.line): line for line in lines}.values())
+    return finding("wrong-step", message, [*lines[:2], mishandled, *lines[2:]])
+
+
+def _most_shared(steps: Steps) -> list[Node]:
+    """One mistake lies behind all the wrong gradients, so keep the suspects that reach most of them."""
+    reach = {node: len(steps.scene.reach[node] & steps.scene.wrong_leaves) for node in steps.suspects}
+    most = max(reach.values())
+    return [node for node in steps.suspects if reach[node] == most]
+
+
+def _forward_place(steps: Steps, last_right: Node) -> Place | None:
+    site = steps.paired[last_right].adjoint.node.site
+    return source.named(site)[1] if site else None
+
+
+def _replaceable(steps: Steps) -> tuple[Node, Node] | None:
+    scene = steps.scene
+    turns = by_site(scene.behind_wrong)
+    series: dict[Any, list[Adjoint]] = defaultdict(list)
+    for adjoint in steps.adjoints:
+        key = adjoint.use[0] if adjoint.use else adjoint.node
+        series[key.site or key, type(key.op), adjoint.use and adjoint.use[1]].append(adjoint)
+    candidates = (
+        (turns[site], suspects[0], adjoints)
+        for site, suspects in by_site(steps.suspects).items()
+        for adjoints in series.values()
+        if adjoints[0].value.size == suspects[0].value.size and len(adjoints) == len(turns[site])
+    )
+    for nodes, first, adjoints in while_time_lasts(candidates):
+        adjoints = sorted(adjoints, key=lambda a: (a.use[0] if a.use else a.node).index)
+        for order in [adjoints[::-1], adjoints][: len(adjoints)]:
+            if _replacement_repairs(scene, nodes, order):
+                return first, order[0].node
+    return None
+
+
+def _replacement_repairs(scene: Scene, nodes: list[Node], adjoints: list[Adjoint]) -> bool:
+    if any(node.value.size != adjoint.value.size for node, adjoint in zip(nodes, adjoints, strict=True)):
+        return False
+    without = None
+    for layouts in zip(*(_layouts(adjoint.value) for adjoint in adjoints), strict=False):
+        if layouts[0].squeeze().shape != nodes[0].value.squeeze().shape:
+            continue
+        true = {node: layout.reshape(node.value.shape) for node, layout in zip(nodes, layouts, strict=True)}
+        if without is None:
+            without = scene.effect(nodes, lambda node, _: 0 * true[node])  # noqa: B023
+        term = scene.effect(nodes, lambda node, _: true[node]) - without  # noqa: B023
+        # The user may apply a constant such as 1/m later on, so the replacement is free in its scale.
+        gap = -(scene.residual + without)
+        factor = float(term @ gap / (term @ term))
+        is_telling = np.count_nonzero(term) > 1 or source.is_round(factor, scene.tape.numbers)
+        if is_telling and scene.repairs(without + factor * term):
+            return True
+    return False

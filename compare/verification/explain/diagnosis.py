@@ -1,0 +1,56 @@
+"""Runs the searches for a cause, and ranks what they find."""
+
+import numpy as np
+
+from compare.verification.evidence import Evidence
+from compare.verification.explain import source
+from compare.verification.explain.adjoints import Steps, first_wrong_step
+from compare.verification.explain.edits import repairing_edit
+from compare.verification.explain.factors import wrong_factor
+from compare.verification.explain.scene import Scene
+from compare.verification.explain.symptoms import truncation_finding
+from compare.verification.parameters import Leaf
+from compare.verification.recording.tape import Call
+from compare.verification.report import Finding, finding
+
+# These kinds reproduce the residual by a change that a rounding error or a solver's tolerance would not fit.
+PROVEN = {"scale", "sign", "extra-term", "transpose", "order", "conjugate", "wrong-variable", "truncation"}
+
+
+def diagnose(evidence: Evidence, leaves: list[Leaf], wrong: set[int]) -> list[Finding]:
+    """Findings for the wrong parameters, best first. There is always one."""
+    tape = evidence.tape
+    if not (tape and tape.gradient and tape.gradient.index >= 0 and evidence.wrong_entries().any()):
+        truncated = [truncation_finding(tape)] if tape and tape.truncations else []
+        return truncated or [_from_outside(evidence, leaves, wrong, None)]
+    steps = Steps(Scene(evidence, leaves, wrong))
+    causes = wrong_factor(steps)
+    if causes and causes[0].kind != "missing-path":
+        return causes
+    edit, step = repairing_edit(steps), first_wrong_step(steps)
+    if edit or causes:
+        best = edit or causes[0]
+        # The forward line says what is mishandled, the step where the backward pass goes astray.
+        lines = [*best.places[:1], *step.places] if step and edit else [*(step.places[:2] if step else ()), *best.places]
+        return [finding(best.kind, best.message, [*lines, *best.places]), *causes[1:], *([step] if step else [])]
+    truncated = [truncation_finding(tape)] if tape.truncations else []
+    return [*truncated, step or _from_outside(evidence, leaves, wrong, steps)]
+
+
+def _from_outside(evidence: Evidence, leaves: list[Leaf], wrong: set[int], steps: Steps | None) -> Finding:
+    """What the two gradients alone say, and the last lines that went into the wrong one."""
+    suspects = [node for node in steps.suspects if type(node.op) is Call] if steps else []
+    places = [source.statement_of(node.site) for node in reversed(suspects)]
+    leaf, mask = leaves[min(wrong)], evidence.wrong_entries()
+    given, truth, slack = (array[leaf.entries] for array in (evidence.outcome.gradient, evidence.truth, evidence.tolerance))
+    known = np.isfinite(slack)
+    if known.sum() > 2 and truth[known].any():
+        factor = float(given[known] @ truth[known] / (truth[known] @ truth[known]))
+        if factor and np.all(np.abs(given - factor * truth)[known] <= max(1, abs(factor)) * slack[known]):
+            numbers = evidence.tape.numbers if evidence.tape else {}
+            message = f"the whole gradient of {leaf.name} {source.factor_in_words(factor, numbers)}"
+            return finding("scale" if abs(factor - 1) > 1e-6 else "unknown", message, places)
+        if known.all() and np.allclose(np.sort(given), np.sort(truth), rtol=1e-7, atol=slack.max()):
+            return finding("order", f"the gradient of {leaf.name} has the right entries in the wrong order", places)
+    where = source.region(mask[leaf.entries].reshape(leaf.shape)) if known.all() else "at least some entries"
+    return finding("unknown", f"the gradient is wrong in {where} of {leaf.name}; the cause is unknown", places)

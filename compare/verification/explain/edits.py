@@ -1,0 +1,82 @@
+"""Small edits to the user's backward pass that make the gradient right: another variable, a transpose, an order."""
+
+from collections.abc import Iterator
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from compare.verification.explain import source
+from compare.verification.explain.adjoints import Steps
+from compare.verification.explain.scene import Recompute, Scene, by_site, while_time_lasts
+from compare.verification.recording.tape import Call, Node
+from compare.verification.replay.sweep import compute, value_of
+from compare.verification.report import Finding, finding
+
+Edit = tuple[list[Node], Recompute, str, str]  # the nodes, how to compute them, the finding's kind and its message
+
+
+def repairing_edit(steps: Steps) -> Finding | None:
+    scene = steps.scene
+    turns = by_site(scene.behind_wrong)
+    suspects = [turns[site] for site in by_site(steps.suspects)]
+    edits = (edit for make in (_rearranged, _conjugated, _swapped) for nodes in suspects for edit in make(scene, nodes))
+    for nodes, recompute, kind, message in while_time_lasts(edits):
+        try:
+            if scene.repairs(scene.effect(nodes, recompute)):
+                return finding(kind, message, [source.statement_of(nodes[0].site), *nodes[0].site[:2]])
+        except (ValueError, IndexError):  # the turns of a loop differ in shape
+            continue
+    return None
+
+
+def _on_operand(position: int, change: Any) -> Recompute:
+    return lambda node, operands: compute(node, [change(x) if i == position else x for i, x in enumerate(operands)])
+
+
+def _rearranged(scene: Scene, nodes: list[Node]) -> Iterator[Edit]:
+    node = nodes[0]
+    here = source.expression_at(node.site)
+    if type(node.op) is Call:
+        for i, parent in enumerate(node.parents):
+            if np.ndim(parent.value) >= 2 and parent.value.shape[-1] == parent.value.shape[-2] > 1:
+                which = ("the first operand", "the second operand", "an operand")[min(i, 2)]
+                yield nodes, _on_operand(i, lambda x: x.mT), "transpose", f"{which} of {here} must be transposed"
+    elif len(node.parents) == 1 and node.parents[0].value.size == node.value.size:
+        old, new = node.parents[0].value.shape, node.value.shape
+        if np.squeeze(node.value).ndim > 1 or np.squeeze(node.parents[0].value).ndim > 1:
+            for read, write in [("C", "C"), ("F", "F"), ("C", "F"), ("F", "C")] if old != new else []:
+                message = f"{here} puts the entries in another order than the cost reads them in (order='C' or 'F')"
+                yield nodes, lambda n, x, r=read, w=write: x[0].ravel(r).reshape(new, order=w), "order", message  # type: ignore[misc]
+    if node.value.ndim in (2, 3):
+        for axes in list(permutations(range(node.value.ndim)))[1:]:
+            if node.value.transpose(axes).shape == node.value.shape:
+                yield nodes, lambda n, x, a=axes: compute(n, x).transpose(a), "transpose", f"{here} must be transposed"  # type: ignore[misc]
+
+
+def _conjugated(scene: Scene, nodes: list[Node]) -> Iterator[Edit]:
+    here = source.expression_at(nodes[0].site)
+    for i, parent in enumerate(nodes[0].parents if type(nodes[0].op) is Call else []):
+        if np.iscomplexobj(parent.value):
+            yield nodes, _on_operand(i, np.conj), "conjugate", f"an operand of {here} must be conjugated"
+
+
+def _swapped(scene: Scene, nodes: list[Node]) -> Iterator[Edit]:
+    """Another variable of the same shape, wherever this statement uses one: `a3` for `z3`, old weights for new."""
+    if len(nodes) > 1:
+        return
+    statement = source.statement_of(nodes[0].site)[:2]
+    for parent in nodes[0].parents:
+        if parent.index < 0 or np.size(parent.value) == 1 or (parent.site and source.statement_of(parent.site)[:2] == statement):
+            continue
+        users = [n for n in scene.behind_wrong if parent in n.parents and n.site and source.statement_of(n.site)[:2] == statement]
+        if users[0] is not nodes[0]:
+            continue
+        earlier = (n for n in scene.tape.nodes[: nodes[0].index] if n.value.shape == parent.value.shape and n is not parent)
+        for other in sorted(earlier, key=lambda n: abs(n.index - parent.index))[:12]:
+
+            def recompute(node: Node, operands: list[Any], old: Node = parent, new: Node = other) -> Any:
+                pairs = zip(node.parents, operands, strict=True)
+                return compute(node, [value_of(new, {}) if p is old else x for p, x in pairs])
+
+            yield users, recompute, "wrong-variable", f"this uses {scene.name(parent)} where {scene.name(other)} is needed"

@@ -1,0 +1,200 @@
+"""A term that is off by a constant factor: a lost 1/m, a wrong sign, a path left out, a penalised bias.
+
+The gradient is linear in a multiplier on any step of either pass. If the residual is a multiple of one step's
+contribution, that step and that multiple are the cause.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from compare.verification.explain import source
+from compare.verification.explain.adjoints import Steps
+from compare.verification.explain.scene import Match, Scene, by_site, while_time_lasts
+from compare.verification.recording.tape import Call, Move, Node, Place
+from compare.verification.replay.sweep import compute
+from compare.verification.report import Finding, finding
+
+_SUMS = ("numpy.add", "numpy.subtract", "jax.add", "jax.sub")
+
+
+class Term(NamedTuple):
+    nodes: list[Node]  # the turns of one step
+    position: int | None  # of the operand that is scaled; None for the result
+    factor: float  # forward: how much of its gradient the user has; backward: what the step must be multiplied by
+    match: Match
+
+
+def wrong_factor(steps: Steps) -> list[Finding]:
+    scene = steps.scene
+    forward = _best(scene, _forward_terms(scene))
+    backward = _best(scene, _backward_terms(scene))
+    if forward and not scene.is_whole(forward[0].match) and backward and scene.is_whole(backward[0].match):
+        forward = []
+    if forward and scene.is_whole(forward[0].match):
+        return [_told_from_forward(steps, forward, backward)]
+    findings = []
+    for terms in _by_entries(backward):
+        twin = [term for term in forward if np.array_equal(term.match.fixed, terms[0].match.fixed)]
+        findings.append(_told_from_backward(steps, terms, twin))
+    return findings or [_told_from_forward(steps, terms, []) for terms in _by_entries(forward)]
+
+
+def _best(scene: Scene, terms: Iterator[Term]) -> list[Term]:
+    """Those that explain everything; failing that, those with a round factor that explain a part."""
+    found = [term for term in terms if abs(term.factor - 1) > 1e-6]
+    rounded = [term for term in found if source.is_round(term.factor, scene.tape.numbers)]
+    # With one or two wrong entries, almost any term fits with some factor.
+    for pool in (rounded, [term for term in found if term.match.fixed.sum() > 2]):
+        if whole := [term for term in pool if scene.is_whole(term.match)]:
+            return whole
+    covered = np.any([term.match.fixed for term in rounded], axis=0)
+    return rounded if rounded and covered.sum() >= 0.5 * scene.wrong.sum() else []
+
+
+def _by_entries(terms: list[Term]) -> list[list[Term]]:
+    groups: list[list[Term]] = []
+    for term in sorted(terms, key=lambda term: (-term.match.fixed.sum(), term.match.spills)):
+        group = next((group for group in groups if (group[0].match.fixed & term.match.fixed).any()), None)
+        if group is None:
+            groups.append([term])
+        elif np.array_equal(group[0].match.fixed, term.match.fixed) and group[0].match.spills == term.match.spills:
+            group.append(term)
+    return groups[:3]
+
+
+def _fitted(scene: Scene, change: Callable[[float], np.ndarray], probe: float, sign: int) -> tuple[float, Match] | None:
+    """The factor at which `sign · change(factor)` is the residual. `change(1)` is zero."""
+    term = change(probe) / (probe - 1)
+    match = scene.match(term)
+    if match:
+        factor = 1 + sign * match.multiple
+        # A step in a denominator or in a recurrence is not linear after all, so the factor is tried for real.
+        if abs(factor - probe) < 1e-9 or ((again := scene.match(change(factor))) and abs(again.multiple - sign) < 1e-5):
+            return factor, match
+    alike = abs(term @ scene.residual) > 0.7 * np.linalg.norm(term) * np.linalg.norm(scene.residual)
+    for factor in (-1.0, 0.0, 0.5, 2.0) if alike else ():
+        match = scene.match(change(factor))
+        if match and abs(match.multiple - sign) < 1e-5:
+            return factor, match
+    return None
+
+
+def _forward_terms(scene: Scene) -> Iterator[Term]:
+    autodiff = scene.autodiff
+    if autodiff is None:
+        return
+    truth = autodiff.gradient(autodiff.adjoints)
+    edges = [
+        (nodes, position)
+        for nodes in by_site(node for node in scene.forward if node.active).values()
+        for position in range(min(4, max(len(node.parents) for node in nodes)))
+        if any(position < len(node.parents) and node.parents[position].active for node in nodes)
+    ]
+    for nodes, position in while_time_lasts(edges):
+
+        def change(factor: float, turns: set[Node] = set(nodes), position: int = position) -> np.ndarray:  # noqa: B006, B008
+            def scale(node: Node, i: int, cotangent: Any) -> Any:
+                return factor * cotangent if i == position and node in turns else cotangent
+
+            return np.where(scene.known, autodiff.gradient(autodiff.sweep(autodiff.values, scale)) - truth, 0)
+
+        if fit := _fitted(scene, change, 0.0, 1):
+            yield Term(nodes, position, *fit)
+
+
+def _backward_terms(scene: Scene) -> Iterator[Term]:
+    in_backward = set(scene.backward)
+    candidates: list[tuple[list[Node], int | None]] = []
+    for nodes in by_site(scene.behind_wrong).values():
+        candidates.append((nodes, None))
+        if type(nodes[-1].op) is Call and nodes[-1].op.name in _SUMS:
+            candidates += [(nodes, i) for i, parent in enumerate(nodes[-1].parents) if parent not in in_backward]
+    for nodes, position in while_time_lasts(candidates):
+
+        def change(factor: float, nodes: list[Node] = nodes, position: int | None = position) -> np.ndarray:
+            def scale(node: Node, operands: list[Any]) -> Any:
+                if position is None:
+                    return factor * compute(node, operands)
+                return compute(node, [factor * x if i == position else x for i, x in enumerate(operands)])
+
+            return scene.effect(nodes, scale)
+
+        if fit := _fitted(scene, change, 2.0, -1):
+            yield Term(nodes, position, *fit)
+
+
+def _likeliest_backward(steps: Steps, terms: list[Term]) -> list[Term]:
+    """A factor can be applied anywhere along a chain. It is missing after the last array that is exactly right."""
+    terms = sorted(terms, key=lambda term: (type(term.nodes[0].op) is Move, term.nodes[0].index))
+    exact = [term.nodes[0].index for term in terms if term.position is None and steps.is_exact(term.nodes[0])]
+    later = [term for term in terms if term.nodes[0].index > max(exact, default=-1)] or terms
+    calls = [term for term in later if type(term.nodes[0].op) is Call] or later
+    # Scaling by a constant is where constants are written.
+    scalings = [term for term in calls if any(np.ndim(parent.value) == 0 for parent in term.nodes[0].parents)]
+    wanted = [term for term in calls if _multiplies_by(term)]
+    return [*wanted[:1], *scalings[:1], calls[0], calls[-1], *calls]
+
+
+def _multiplies_by(term: Term) -> bool:
+    """Whether the step itself holds the surplus factor, as `/ m` does in a gradient that is m times too small."""
+    call = term.nodes[0].op
+    if type(call) is not Call or call.name not in ("numpy.divide", "numpy.multiply") or not term.factor:
+        return False
+    numbers = [item for item in call.args if type(item) is int] + [p.value for p in term.nodes[0].parents]
+    surplus = term.factor if call.name == "numpy.divide" else 1 / term.factor
+    return any(np.ndim(number) == 0 and np.isclose(number, surplus) for number in numbers)
+
+
+def _likeliest_forward(terms: list[Term]) -> Term:
+    def rank(term: Term) -> tuple[bool, int]:
+        op = term.nodes[0].op
+        name = op.name if type(op) is Call else ""
+        if abs(term.factor) < 1e-7:
+            return not name, -term.nodes[0].index
+        if term.factor < 0:
+            return not name.endswith(("negative", "subtract")), term.nodes[0].index
+        return not name.endswith(("divide", "mean", "power", "square", "multiply")), -term.nodes[0].index
+
+    return min(terms, key=rank)
+
+
+def _subject(term: Term) -> tuple[str, Place]:
+    """What a forward edge carries, in the user's words."""
+    node = term.nodes[0]
+    parent = node.parents[term.position] if term.position is not None and term.position < len(node.parents) else node
+    is_part = parent.site and parent.site[0][:2] == node.site[0][:2] and type(parent.op) is Call
+    return source.expression_at((parent if is_part else node).site), node.site[0]
+
+
+def _told_from_forward(steps: Steps, forward: list[Term], backward: list[Term]) -> Finding:
+    term = _likeliest_forward(forward)
+    what, place = _subject(term)
+    fixes = [term.nodes[0].site[0] for term in _likeliest_backward(steps, backward)] if backward else []
+    fixes = list({fix[:2]: fix for fix in fixes}.values())
+    if abs(term.factor) < 1e-7:
+        message = f"the gradient leaves out the path through {what} on line {place.line}"
+        message += f", for {_entries(steps.scene, term.match)}" if term.match.spills else ""
+        return finding("missing-path", message, [*fixes[:1], place])
+    message = f"the gradient of {what} on line {place.line} {source.factor_in_words(term.factor, steps.scene.tape.numbers)}"
+    return finding("sign" if abs(term.factor + 1) < 1e-7 else "scale", message, [*fixes[:2], place])
+
+
+def _told_from_backward(steps: Steps, terms: list[Term], forward: list[Term]) -> Finding:
+    ranked = _likeliest_backward(steps, terms)
+    term = ranked[0]
+    site = term.nodes[0].site
+    what = source.expression_at(site) if term.position is None else f"a term of {source.expression_at(site)}"
+    lines = list({other.nodes[0].site[0][:2]: other.nodes[0].site[0] for other in ranked}.values())[:2]
+    lines += [_subject(_likeliest_forward(forward))[1]] if forward else []
+    where = f" for {_entries(steps.scene, term.match)}" if term.match.spills else ""
+    if abs(term.factor) < 1e-7:
+        return finding("extra-term", f"{what} does not belong in the gradient{where}: the cost has no such term", lines)
+    message = f"{what} {source.factor_in_words(1 / term.factor, steps.scene.tape.numbers)}{where}"
+    return finding("sign" if abs(term.factor + 1) < 1e-7 else "scale", message, lines)
+
+
+def _entries(scene: Scene, match: Match) -> str:
+    leaf = next(leaf for leaf in scene.leaves if match.fixed[leaf.entries].any())
+    return f"{source.region(match.fixed[leaf.entries].reshape(leaf.shape))} of {leaf.name}"

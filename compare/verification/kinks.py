@@ -1,0 +1,42 @@
+"""Whether a gradient at a kink is a valid subgradient."""
+
+import numpy as np
+
+from compare.verification import points
+from compare.verification.subject import Subject
+
+_SECONDS = 3.0
+
+
+def outside_subgradients(subject: Subject, x: np.ndarray, given: np.ndarray, as_autodiff: np.ndarray, eps: float) -> np.ndarray:
+    """The entries of `given` that no mixture of the gradients just around `x` accounts for.
+
+    Those gradients come from the user's own function, which has been found right away from the kink. Entries that are
+    `as_autodiff` has them follow an accepted convention, and fail only where the cost has no kink after all.
+    """
+    leaves, rng = subject.parameters.leaves, np.random.default_rng(0)
+    pairs = int(np.clip(min(_SECONDS / subject.seconds / 2, 2e7 / len(x)), 4, 100))
+    steps = (max(1e-10, 100 * eps) * points.direction(leaves, x, rng) for _ in range(pairs))
+    outcomes = (subject.call(x + sign * step) for step in steps for sign in (1, -1))
+    around = np.array([outcome.gradient for outcome in outcomes if outcome and np.isfinite(outcome.gradient).all()])
+    if len(around) < 4:
+        return np.zeros(len(x), bool)
+    low, high = around.min(axis=0), around.max(axis=0)
+    slack = np.full(len(x), 1e3 * eps * np.abs(around).max())
+    for leaf in leaves:
+        slack[leaf.entries] += max(1e-5, 1e4 * eps) * np.abs(around[:, leaf.entries]).max(initial=0)
+    # An extreme that came up repeatedly is the true one. Where many kinks add up, the samples stay well inside.
+    reached = np.minimum((around <= low + slack).sum(axis=0), (around >= high - slack).sum(axis=0)) >= 0.2 * len(around)
+    margin = slack + np.where(reached, 0, 5 * (high - low))
+    outside = (given < low - margin) | (given > high + margin)
+    outside &= ~as_autodiff | (high - low <= slack)
+    if outside.any() or as_autodiff.all():
+        return outside
+    # Entry by entry is not enough: a tied maximum may share its gradient out, but not hand each entry all of it.
+    centre = around.mean(axis=0)
+    _, strengths, axes = np.linalg.svd((around - centre) / slack, full_matrices=False)
+    axes = axes[strengths > 1]
+    if len(axes) > 0.6 * pairs:  # more kinks than the samples can span
+        return outside
+    offset = (given - centre) / slack
+    return np.abs(offset - offset @ axes.T @ axes) > 100

@@ -1,0 +1,60 @@
+"""Other points at which to look, and why the given one may not be enough."""
+
+import numpy as np
+
+from compare.verification.parameters import Leaf
+
+
+def scales(leaves: list[Leaf], x: np.ndarray) -> np.ndarray:
+    """A natural step for each entry: its own size, or where it is zero its array's."""
+    sizes = np.abs(x)
+    for leaf in leaves:
+        part = sizes[leaf.entries]
+        part[part == 0] = np.median(part[part > 0]) if part.any() else 1.0
+    return sizes
+
+
+def direction(leaves: list[Leaf], x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random direction of natural size. A symmetric matrix stays symmetric, since its code may rely on that."""
+    steps = scales(leaves, x) * rng.uniform(0.5, 1.5, len(x)) * (2.0 * rng.integers(2, size=len(x)) - 1)
+    for leaf in leaves:
+        array, step = x[leaf.entries].reshape(leaf.shape), steps[leaf.entries].reshape(leaf.shape)
+        if _is_square(array) and np.ptp(array) > 0 and np.allclose(array, array.mT, rtol=1e-12, atol=0):
+            step[...] = np.triu(step) + np.triu(step, 1).mT
+    return steps
+
+
+def moved(leaves: list[Leaf], x: np.ndarray, distance: float, seed: int) -> np.ndarray:
+    """A point about `distance` away in relative terms, that keeps any constraint the given one seems to obey."""
+    y = x + distance * direction(leaves, x, np.random.default_rng(seed))
+    for leaf in leaves:
+        old, new = x[leaf.entries].reshape(leaf.shape), y[leaf.entries].reshape(leaf.shape)
+        if leaf.size > 1 and old.any():
+            new[...] = _constrained(old, new)
+    return y
+
+
+def _is_square(array: np.ndarray) -> bool:
+    return array.ndim >= 2 and array.shape[-1] == array.shape[-2] > 1
+
+
+def _constrained(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    if _is_square(old):
+        is_lower, is_upper = not np.triu(old, 1).any(), not np.tril(old, -1).any()
+        if is_lower or is_upper:
+            return new if is_lower and is_upper else np.tril(new) if is_lower else np.triu(new)
+    for axis in (None, -1, 0):
+        if old.min() > 0 and np.allclose(old.sum(axis), 1, rtol=1e-12):  # probabilities
+            return new / new.sum(axis, keepdims=True)
+        if np.allclose((old * old).sum(axis), 1, rtol=1e-12) and old.size > np.size(old.sum(axis)):  # unit vectors
+            return new / np.sqrt((new * new).sum(axis, keepdims=True))
+    return new
+
+
+def degenerate(leaves: list[Leaf], x: np.ndarray) -> list[Leaf]:
+    """The parameters whose values hide mistakes: zeros cancel terms, ones hide factors, equal entries hide order."""
+
+    def hides(part: np.ndarray) -> bool:
+        return bool(np.isin(part, (0, 1)).any() or (len(part) > 1 and len(np.unique(part[:1000])) <= min(len(part), 1000) / 2))
+
+    return [leaf for leaf in leaves if leaf.size and hides(x[leaf.entries])]

@@ -1,0 +1,101 @@
+"""The tape of a function written in JAX.
+
+The function is traced, and each primitive becomes a node. A `custom_vjp` or `custom_jvp` call in the cost is replaced
+by its undecorated body, so differentiating the tape never uses the rule that is being checked.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from compare.verification.errors import is_ours
+from compare.verification.recording.tape import Call, Node, Place, Site, Slot, Tape
+from compare.verification.replay.primitives import in_numpy, walk
+
+_JAX = str(Path(jax.__file__).parent)
+_WITH_BODIES = ("cond", "while", "scan")
+
+
+class Untraceable(Exception):
+    pass
+
+
+class Tracing:
+    """Lets `float(cost)` and `np.asarray(gradient)` pass a tracer through, in the role of a recorder."""
+
+    def __init__(self, disguise: Callable[[Any, Any], Any]) -> None:
+        self.disguise = partial(disguise, self)
+
+    def call(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        converts = name in ("builtins.float", "numpy.asarray", "numpy.array", "numpy.float64")
+        return args[0] if converts and isinstance(args[0], jax.core.Tracer) else function(*args, **kwargs)
+
+
+def trace(run: Callable[[list[Any]], Any], leaves: Sequence[Any]) -> Tape:
+    """`run` takes the parameters' leaves and returns the cost and the flat gradient."""
+    tape = Tape()
+    tape.parameters = [tape.add(np.array(leaf), None, (), ()) for leaf in leaves]
+    # Without jit, loops are unrolled and cached traces of another precision are not reused.
+    with jax.disable_jit():
+        program = jax.make_jaxpr(run)([node.value for node in tape.parameters])
+    tape.cost, tape.gradient = walk(program, tape.parameters, _constant, partial(_record, tape))
+    return tape
+
+
+def _constant(value: Any) -> Node:
+    return Node(value if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) else np.asarray(value))
+
+
+def _record(tape: Tape, equation: Any, parents: list[Node]) -> list[Node]:
+    primitive, settings = equation.primitive, equation.params
+    if primitive.name in _WITH_BODIES and "custom_" in str(settings) and any(parent.active for parent in parents):
+        raise Untraceable(f"a custom rule sits inside lax.{primitive.name}")
+
+    def bind(*operands: Any, **_: Any) -> Any:
+        if primitive.name == "stop_gradient":  # it changes what JAX reports, not what the derivative is
+            return operands[0]
+        if primitive.name in ("convert_element_type", "dot_general", "mul"):
+            wide = {key: _wide(value) for key, value in settings.items()} if _is_wide(operands) else settings
+            return primitive.bind(*operands, **wide)
+        return primitive.bind(*operands, **settings)
+
+    function = partial(_ignoring_keywords, in_numpy(equation) or bind)
+    results = function(*[parent.value for parent in parents])
+    slots, described = tuple(map(Slot, range(len(parents)))), {"settings": repr(settings)}
+    nodes = []
+    for i, result in enumerate(results if primitive.multiple_results else [results]):
+        node = _constant(result)
+        if isinstance(node.value, np.ndarray) and node.value.dtype.kind in "fc" and any(p.active for p in parents):
+            output = i if primitive.multiple_results else None
+            call = Call(f"jax.{primitive.name}", function, slots, described, output, bind)
+            node = tape.add(node.value, call, parents, _site(equation))
+            tape.note_precision(node.value.dtype)
+        nodes.append(node)
+    return nodes
+
+
+def _ignoring_keywords(function: Callable[..., Any], *operands: Any, **_: Any) -> Any:
+    return function(*operands)
+
+
+def _is_wide(operands: Sequence[Any]) -> bool:
+    return any(operand.dtype in (np.float64, np.complex128) for operand in operands)
+
+
+def _wide(setting: Any) -> Any:
+    return np.promote_types(setting, np.float64) if isinstance(setting, np.dtype) and setting.char in "efF" else setting
+
+
+def _site(equation: Any) -> Site:
+    places = []
+    for frame in getattr(equation.source_info.traceback, "frames", ()):
+        if is_ours(frame.file_name):
+            if places:
+                break
+        elif not frame.file_name.startswith(_JAX) and not frame.file_name.endswith("contextlib.py"):
+            places.append(Place(frame.file_name, frame.line_num))
+    return tuple(places)

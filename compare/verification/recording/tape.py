@@ -1,0 +1,145 @@
+"""The record of one run: every floating-point value, how it was made, and where."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MAX_OPERATIONS = 30_000
+MAX_BYTES = 256 * 2**20
+MAX_LARGEST_ARRAYS = 100  # the byte limit grows to this many of the function's largest array
+
+FLOAT64_EPS = float(np.finfo(np.float64).eps)
+
+
+class Place(NamedTuple):
+    """An expression in the user's source."""
+
+    file: str
+    line: int
+    span: tuple[int | None, ...] = ()  # line, end line, column, end column
+
+
+Site = tuple[Place, ...]  # the user's call stack, innermost first
+
+
+class Slot(NamedTuple):
+    """Stands for a node's parent inside the arguments of a `Call`."""
+
+    parent: int
+
+
+class Call(NamedTuple):
+    """A library function applied to the parents."""
+
+    name: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    output: int | None = None  # which of several results the node holds
+    rule: Callable[..., Any] | None = None  # the same function in JAX, if there is one
+
+    def apply(self, function: Callable[..., Any], values: Sequence[Any]) -> Any:
+        def fill(item: Any) -> Any:
+            return values[item.parent] if type(item) is Slot else item
+
+        result = function(*map_nested(fill, self.args), **map_nested(fill, self.kwargs))
+        return result if self.output is None else result[self.output]
+
+
+class Move(NamedTuple):
+    """Entries of the parents copied to new positions: `out.flat[to] += parent.flat[source]`, on top of `rest`."""
+
+    routes: list[tuple[np.ndarray | None, np.ndarray]]  # (to, source) per parent; None fills the whole result
+    rest: np.ndarray | None
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One value. Without an `op` it is a parameter, if it is active, and otherwise a constant."""
+
+    value: Any
+    op: Call | Move | None = None
+    parents: Sequence["Node"] = ()
+    site: Site = ()
+    active: bool = False  # depends on the parameters
+    index: int = -1  # position on the tape; constants are not on it
+
+
+class Escape(NamedTuple):
+    """A value that depends on the parameters went where the recording cannot follow."""
+
+    site: Site
+    through: str
+    position: int  # the length of the tape at the time
+
+
+class TapeFull(BaseException):
+    """Ends a recording at its limit. Not an Exception, so that the user's handlers let it through."""
+
+
+@dataclass
+class Tape:
+    nodes: list[Node] = field(default_factory=list)
+    parameters: list[Node] = field(default_factory=list)
+    cost: Node | None = None
+    gradient: Node | None = None  # the user's gradient, as one flat vector
+    escapes: list[Escape] = field(default_factory=list)
+    truncations: list[Site] = field(default_factory=list)  # where fractions were stored as integers
+    misfits: dict[int, Node] = field(default_factory=dict)  # gradients of the wrong shape, by parameter
+    numbers: dict[str, float] = field(default_factory=dict)  # the user's named sizes and settings
+    eps: float = FLOAT64_EPS  # of the coarsest arithmetic in the run
+    bytes: int = 0
+    largest: int = 0
+    operations: int = 0
+
+    def add(self, value: Any, op: Call | Move | None, parents: Sequence[Node], site: Site) -> Node:
+        node = Node(value, op, parents, site, op is None or any(p.active for p in parents), len(self.nodes))
+        self.nodes.append(node)
+        if type(op) is Move:
+            self.spend(len(parents), 2 * value.nbytes)
+        else:
+            self.spend(1, value.nbytes)
+        return node
+
+    def spend(self, operations: int, size: int) -> None:
+        self.operations += operations
+        self.bytes += size
+        self.largest = max(self.largest, size)
+        if self.operations > MAX_OPERATIONS:
+            raise TapeFull(f"it takes more than {MAX_OPERATIONS:,} operations, the limit of a recording")
+        if self.bytes > max(MAX_BYTES, MAX_LARGEST_ARRAYS * self.largest):
+            raise TapeFull(f"its recording passed {self.bytes // 2**20} MiB, the limit for arrays of this size")
+
+    def note_precision(self, dtype: np.dtype) -> None:
+        if dtype.char in "efF":
+            self.eps = max(self.eps, float(np.finfo(dtype).eps))
+
+
+def ancestors(nodes: Iterable[Node]) -> list[Node]:
+    """These nodes and all on the tape that they were made from, in the order of execution."""
+    found: set[Node] = set()
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if node.index >= 0 and node not in found:
+            found.add(node)
+            pending.extend(node.parents)
+    return sorted(found, key=lambda node: node.index)
+
+
+def map_nested(function: Callable[[Any], Any], item: Any) -> Any:
+    """`function` on everything inside plain lists, tuples and dicts."""
+    kind = type(item)
+    if kind is tuple or kind is list:
+        return kind([map_nested(function, child) for child in item])
+    if kind is dict:
+        return {key: map_nested(function, child) for key, child in item.items()}
+    return function(item)
+
+
+def flatten(item: Any) -> list[Any]:
+    found: list[Any] = []
+    map_nested(found.append, item)
+    return found

@@ -1,0 +1,149 @@
+"""Runs the small programs that JAX derives without compiling them.
+
+XLA needs 20 to 60 ms to compile even one addition, and a verification meets dozens of operations that it runs only a
+few times each. So a program made of common primitives is run by NumPy, and only the others are compiled.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import Literal
+
+_INLINED = ("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat", "remat2")
+
+
+def _dot_general(a: Any, b: Any, *, dimension_numbers: Any, **_: Any) -> Any:
+    (inner_a, inner_b), (batch_a, batch_b) = dimension_numbers
+    free_a = [axis for axis in range(a.ndim) if axis not in (*inner_a, *batch_a)]
+    free_b = [axis for axis in range(b.ndim) if axis not in (*inner_b, *batch_b)]
+
+    def stacked(x: Any, *groups: Sequence[int]) -> Any:
+        sizes = [math.prod(x.shape[axis] for axis in group) for group in groups]
+        return x.transpose([axis for group in groups for axis in group]).reshape(sizes)
+
+    shape = [a.shape[axis] for axis in (*batch_a, *free_a)] + [b.shape[axis] for axis in free_b]
+    return (stacked(a, batch_a, free_a, inner_a) @ stacked(b, batch_b, inner_b, free_b)).reshape(shape)
+
+
+def _broadcast_in_dim(x: Any, *, shape: Any, broadcast_dimensions: Any, **_: Any) -> Any:
+    sizes = dict(zip(broadcast_dimensions, x.shape, strict=True))
+    return np.broadcast_to(x.reshape([sizes.get(axis, 1) for axis in range(len(shape))]), shape)
+
+
+def _convert(x: Any, *, new_dtype: Any, **_: Any) -> Any:
+    return (x if np.dtype(new_dtype).kind == "c" else x.real).astype(new_dtype)
+
+
+def _special(name: str) -> Callable[..., Any]:
+    def apply(x: Any, **_: Any) -> Any:
+        from scipy import special
+
+        return getattr(special, name)(x)
+
+    return apply
+
+
+def _without_settings(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **_: function(*args)
+
+
+_SAME_NAME = "add exp log log1p expm1 tanh sin cos tan sinh cosh sqrt square abs sign real imag conj pow atan2 atan asin"
+_RENAMED: dict[str, Callable[..., Any]] = {
+    "add_any": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative,
+    "max": np.maximum, "min": np.minimum, "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal,
+    "gt": np.greater, "ge": np.greater_equal, "and": np.bitwise_and, "or": np.bitwise_or, "not": np.invert,
+    "is_finite": np.isfinite, "copy": np.asarray, "stop_gradient": np.asarray,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "logistic": lambda x: 1 / (1 + np.exp(-x)),
+    "one_minus_square": lambda x: (1 - x) * (1 + x),
+    "complex": lambda real, imag: real + 1j * imag,
+    "select_n": lambda which, *cases: np.where(which, *cases[::-1]) if len(cases) == 2 else np.choose(which, cases),
+}  # fmt: skip
+_IN_NUMPY: dict[str, Callable[..., Any]] = {
+    **{name: _without_settings(getattr(np, name)) for name in _SAME_NAME.split()},
+    **{name: _without_settings(function) for name, function in _RENAMED.items()},
+    "lgamma": _special("gammaln"),
+    "digamma": _special("digamma"),
+    "erf": _special("erf"),
+    "dot_general": _dot_general,
+    "broadcast_in_dim": _broadcast_in_dim,
+    "convert_element_type": _convert,
+    "integer_pow": lambda x, *, y: x**y,
+    "transpose": lambda x, *, permutation: x.transpose(permutation),
+    "squeeze": lambda x, *, dimensions: x.squeeze(dimensions),
+    "reshape": lambda x, *, new_sizes, dimensions, **_: (x.transpose(dimensions) if dimensions else x).reshape(new_sizes),
+    "reduce_sum": lambda x, *, axes, **_: x.sum(tuple(axes)),
+    "reduce_max": lambda x, *, axes, **_: x.max(tuple(axes)),
+    "reduce_min": lambda x, *, axes, **_: x.min(tuple(axes)),
+}
+
+# Where autodiff meets 0 × ∞ or 0 / 0, as in the branch that `where` did not take, the zero wins.
+_ZERO_WINS = _IN_NUMPY | {
+    "mul": lambda a, b, **_: np.where((a == 0) | (b == 0), 0, a * b),
+    "div": lambda a, b, **_: np.where(a == 0, 0, a / b),
+}
+
+
+def inner_program(equation: Any) -> Any:
+    """The body of an equation that only calls one. For a custom rule, that is the undecorated function."""
+    if equation.primitive.name not in _INLINED:
+        return None
+    return equation.params.get("jaxpr") or equation.params["call_jaxpr"]
+
+
+def walk(program: Any, inputs: Sequence[Any], constant: Callable[[Any], Any], apply: Callable[..., Any]) -> list[Any]:
+    """Evaluate a jaxpr and the bodies inside it, with `apply(equation, operands)` for each primitive."""
+    jaxpr = getattr(program, "jaxpr", program)
+    values = dict(zip(jaxpr.invars, inputs, strict=True))
+    values |= zip(jaxpr.constvars, map(constant, getattr(program, "consts", ())), strict=True)
+
+    def read(atom: Any) -> Any:
+        return constant(np.asarray(atom.val, atom.aval.dtype)) if isinstance(atom, Literal) else values[atom]
+
+    for equation in jaxpr.eqns:
+        operands, body = [read(atom) for atom in equation.invars], inner_program(equation)
+        results = apply(equation, operands) if body is None else walk(body, operands, constant, apply)
+        values.update(zip(equation.outvars, results, strict=True))
+    return [read(atom) for atom in jaxpr.outvars]
+
+
+def in_numpy(equation: Any) -> Callable[..., Any] | None:
+    function = _IN_NUMPY.get(equation.primitive.name)
+    return function and partial(function, **equation.params)
+
+
+class Program:
+    """`function`, traced once for the shapes of `examples`. It takes and returns a list of arrays."""
+
+    def __init__(self, function: Callable[..., Sequence[Any]], examples: Sequence[Any]) -> None:
+        self._registers: list[Any] = [None] * len(examples)
+        steps: list[tuple[Any, list[int], list[int]]] = []
+
+        def constant(value: Any) -> int:
+            self._registers.append(value if value is None else np.asarray(value))
+            return len(self._registers) - 1
+
+        def note(equation: Any, operands: list[int]) -> list[int]:
+            steps.append((equation, operands, [constant(None) for _ in equation.outvars]))
+            return steps[-1][2]
+
+        self._outputs = walk(jax.make_jaxpr(function)(*examples), range(len(examples)), constant, note)
+        needed, self._steps = set(self._outputs), []  # type: ignore[var-annotated]
+        for equation, operands, results in reversed(steps):
+            if needed.intersection(results):
+                needed.update(operands)
+                self._steps.insert(0, (equation.primitive.name, equation.params, operands, results[0]))
+        self._compiled = None if all(step[0] in _IN_NUMPY for step in self._steps) else jax.jit(function)
+
+    def __call__(self, inputs: Sequence[Any], zero_wins: bool = False) -> list[Any]:
+        if self._compiled:
+            return [np.asarray(result) for result in self._compiled(*inputs)]
+        table, registers = _ZERO_WINS if zero_wins else _IN_NUMPY, self._registers.copy()
+        registers[: len(inputs)] = inputs
+        for name, settings, operands, result in self._steps:
+            registers[result] = table[name](*[registers[i] for i in operands], **settings)
+        return [registers[i] for i in self._outputs]
