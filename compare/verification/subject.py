@@ -141,7 +141,7 @@ class Subject:
                 recorder.tape.cost = recorder.node_of(cost)
 
             _, parts = self._run(leaves, recorder.disguise, after_cost=finish)
-            recorder.tape.gradient = recorder.node_of(self._flat(recorder.numpy, parts))
+            recorder.tape.gradient = recorder.node_of(np.concatenate(self._vectors(recorder.numpy, parts)))
             misfits = {i: part for i, part in enumerate(parts) if type(part) is Misfit}
             recorder.tape.misfits = {i: recorder.node_of(misfit.given) for i, misfit in misfits.items()}
             return recorder.tape
@@ -159,7 +159,7 @@ class Subject:
 
         def run(leaves: list[Any]) -> Any:
             cost, parts = self._run(leaves, tracing.disguise)
-            return jnp.reshape(cost, ()), self._flat(jnp, parts)
+            return jnp.reshape(cost, ()), *self._vectors(jnp, parts)
 
         try:
             return trace(run, self.parameters.split(x, self.widened))
@@ -195,10 +195,10 @@ class Subject:
             self.seconds = min(self.seconds or np.inf, time.perf_counter() - start)
         return cost, parts
 
-    def _flat(self, xp: Any, parts: list[Any]) -> Any:
+    def _vectors(self, xp: Any, parts: list[Any]) -> list[Any]:
         pairs = zip(self.parameters.leaves, parts, strict=True)
         pieces = [np.zeros(leaf.size) if type(part) is Misfit else xp.asarray(_dense(part)) for leaf, part in pairs]
-        return xp.concatenate([xp.real(piece).ravel() for piece in pieces])
+        return [xp.real(piece).ravel() for piece in pieces]
 
     def _outcome(self, cost: Any, parts: list[Any]) -> Outcome:
         misfits = {i: part for i, part in enumerate(parts) if type(part) is Misfit}
@@ -207,7 +207,7 @@ class Subject:
             if array.dtype.kind not in "biufc":
                 raise BadInput(f"The gradient must hold numbers, but a part of it is {array!r:.80}.")
         eps = max([FLOAT64_EPS, *(float(np.finfo(array.dtype).eps) for array in arrays if array.dtype.kind == "f")])
-        return Outcome(_as_cost(cost), self._flat(np, parts).astype(np.float64), misfits, eps, _uses_jax(cost, parts))
+        return Outcome(_as_cost(cost), np.concatenate(self._vectors(np, parts), dtype=np.float64), misfits, eps, _uses_jax(cost, parts))
 
 
 def _dense(part: Any) -> Any:

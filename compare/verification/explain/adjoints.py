@@ -126,7 +126,12 @@ def first_wrong_step(steps: Steps) -> Finding | None:
     entries = [(n, parent) for n in window for parent in n.parents if parent in steps.paired]
     if node is None and not entries:
         return None
-    last_right = max((parent for _, parent in entries), key=lambda parent: parent.index, default=None)
+    # One that is already a parameter's gradient, such as a penalty's, is no step on the way to the mistake.
+    last_right = max(
+        (parent for _, parent in entries),
+        key=lambda parent: (steps.paired[parent].adjoint.node.op is not None, parent.index),
+        default=None,
+    )
     node = node or entries[0][0]
     name, place = source.named(node.site)
     message = "first wrong step: "

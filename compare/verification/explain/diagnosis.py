@@ -14,7 +14,7 @@ from compare.verification.recording.tape import Call
 from compare.verification.report import Finding, finding
 
 # These kinds reproduce the residual by a change that a rounding error or a solver's tolerance would not fit.
-PROVEN = {"scale", "sign", "extra-term", "transpose", "order", "conjugate", "wrong-variable", "truncation"}
+PROVEN = {"scale", "sign", "extra-term", "transpose", "order", "conjugate", "wrong-variable", "truncation", "overwrite"}
 
 
 def diagnose(evidence: Evidence, leaves: list[Leaf], wrong: set[int]) -> list[Finding]:

@@ -1,7 +1,8 @@
 """Small edits to the user's backward pass that make the gradient right: another variable, a transpose, an order."""
 
 from collections.abc import Iterator
-from itertools import permutations
+from functools import partial
+from itertools import chain, permutations
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from compare.verification.explain import source
 from compare.verification.explain.adjoints import Steps
 from compare.verification.explain.scene import Recompute, Scene, by_site, while_time_lasts
-from compare.verification.recording.tape import Call, Node
+from compare.verification.recording.tape import Call, Move, Node
 from compare.verification.replay.sweep import compute, value_of
 from compare.verification.report import Finding, finding
 
@@ -21,7 +22,7 @@ def repairing_edit(steps: Steps) -> Finding | None:
     turns = by_site(scene.behind_wrong)
     suspects = [turns[site] for site in by_site(steps.suspects)]
     edits = (edit for make in (_rearranged, _conjugated, _swapped) for nodes in suspects for edit in make(scene, nodes))
-    for nodes, recompute, kind, message in while_time_lasts(edits):
+    for nodes, recompute, kind, message in while_time_lasts(chain(_accumulated(scene), edits)):
         try:
             if scene.repairs(scene.effect(nodes, recompute)):
                 return finding(kind, message, [source.statement_of(nodes[0].site), *nodes[0].site[:2]])
@@ -32,6 +33,22 @@ def repairing_edit(steps: Steps) -> Finding | None:
 
 def _on_operand(position: int, change: Any) -> Recompute:
     return lambda node, operands: compute(node, [change(x) if i == position else x for i, x in enumerate(operands)])
+
+
+def _accumulated(scene: Scene) -> Iterator[Edit]:
+    def add_up(in_place: bool, node: Node, operands: list[Any]) -> Any:
+        assert isinstance(node.op, Move)
+        winners = node.op.routes[0][1]
+        before = value_of(node.parents[0].parents[0], {}) if in_place else 0
+        totals = np.zeros(len(winners), operands[0].dtype)
+        np.add.at(totals, winners, np.ravel(operands[0] - before))
+        return before + totals[winners].reshape(node.value.shape)
+
+    message = "an index repeats here, and NumPy keeps only its last contribution; use np.add.at to add them all"
+    groups = list(by_site(scene.tape.collisions).values())
+    for nodes in [*groups, *([scene.tape.collisions] if len(groups) > 1 else [])]:
+        for in_place in (True, False):
+            yield nodes, partial(add_up, in_place), "overwrite", message
 
 
 def _rearranged(scene: Scene, nodes: list[Node]) -> Iterator[Edit]:
@@ -73,10 +90,14 @@ def _swapped(scene: Scene, nodes: list[Node]) -> Iterator[Edit]:
         if users[0] is not nodes[0]:
             continue
         earlier = (n for n in scene.tape.nodes[: nodes[0].index] if n.value.shape == parent.value.shape and n is not parent)
-        for other in sorted(earlier, key=lambda n: abs(n.index - parent.index))[:12]:
+        for other in sorted(earlier, key=lambda n: (not _is_variable(n), abs(n.index - parent.index)))[:12]:
 
             def recompute(node: Node, operands: list[Any], old: Node = parent, new: Node = other) -> Any:
                 pairs = zip(node.parents, operands, strict=True)
                 return compute(node, [value_of(new, {}) if p is old else x for p, x in pairs])
 
             yield users, recompute, "wrong-variable", f"this uses {scene.name(parent)} where {scene.name(other)} is needed"
+
+
+def _is_variable(node: Node) -> bool:
+    return not node.site or source.named(node.site)[0].strip("`").isidentifier()

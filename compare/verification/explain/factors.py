@@ -148,36 +148,42 @@ def _multiplies_by(term: Term) -> bool:
 
 
 def _likeliest_forward(terms: list[Term]) -> Term:
-    def rank(term: Term) -> tuple[bool, int]:
-        op = term.nodes[0].op
-        name = op.name if type(op) is Call else ""
+    """Of equivalent edges, the operation that brings in such a factor; otherwise the one nearest the parameters."""
+
+    def rank(term: Term) -> tuple[bool, bool, int]:
+        node = term.nodes[0]
+        name = node.op.name if type(node.op) is Call else ""
         if abs(term.factor) < 1e-7:
-            return not name, -term.nodes[0].index
-        if term.factor < 0:
-            return not name.endswith(("negative", "subtract")), term.nodes[0].index
-        return not name.endswith(("divide", "mean", "power", "square", "multiply")), -term.nodes[0].index
+            return False, not name, -node.index
+        constant = sum(parent.active for parent in node.parents) == 1 and name.endswith(("multiply", "mul"))
+        brings = ("negative", "subtract") if term.factor < 0 else ("divide", "mean", "power", "square")
+        return not (name.endswith(brings) or (constant and term.factor > 0)), not name, node.index
 
     return min(terms, key=rank)
 
 
-def _subject(term: Term) -> tuple[str, Place]:
-    """What a forward edge carries, in the user's words."""
+def _subject(scene: Scene, term: Term) -> tuple[str, Place]:
+    """A forward edge in the user's words."""
     node = term.nodes[0]
-    parent = node.parents[term.position] if term.position is not None and term.position < len(node.parents) else node
-    is_part = parent.site and parent.site[0][:2] == node.site[0][:2] and type(parent.op) is Call
-    return source.expression_at((parent if is_part else node).site), node.site[0]
+    place, words = node.site[0], f"{source.expression_at(node.site)} on line {node.site[0].line}"
+    if term.position is None or term.position >= len(node.parents) or sum(p.active for p in node.parents) == 1:
+        return words, place
+    parent = node.parents[term.position]
+    if parent.site and parent.site[0][:2] == place[:2] and type(parent.op) is Call:
+        return f"{source.expression_at(parent.site)} on line {place.line}", place
+    return f"{words} with respect to {scene.name(parent)}", place
 
 
 def _told_from_forward(steps: Steps, forward: list[Term], backward: list[Term]) -> Finding:
     term = _likeliest_forward(forward)
-    what, place = _subject(term)
+    what, place = _subject(steps.scene, term)
     fixes = [term.nodes[0].site[0] for term in _likeliest_backward(steps, backward)] if backward else []
     fixes = list({fix[:2]: fix for fix in fixes}.values())
     if abs(term.factor) < 1e-7:
-        message = f"the gradient leaves out the path through {what} on line {place.line}"
+        message = f"a path is missing: the gradient of {what} is left out"
         message += f", for {_entries(steps.scene, term.match)}" if term.match.spills else ""
         return finding("missing-path", message, [*fixes[:1], place])
-    message = f"the gradient of {what} on line {place.line} {source.factor_in_words(term.factor, steps.scene.tape.numbers)}"
+    message = f"the gradient of {what} {source.factor_in_words(term.factor, steps.scene.tape.numbers)}"
     return finding("sign" if abs(term.factor + 1) < 1e-7 else "scale", message, [*fixes[:2], place])
 
 
@@ -187,7 +193,7 @@ def _told_from_backward(steps: Steps, terms: list[Term], forward: list[Term]) ->
     site = term.nodes[0].site
     what = source.expression_at(site) if term.position is None else f"a term of {source.expression_at(site)}"
     lines = list({other.nodes[0].site[0][:2]: other.nodes[0].site[0] for other in ranked}.values())[:2]
-    lines += [_subject(_likeliest_forward(forward))[1]] if forward else []
+    lines += [_subject(steps.scene, _likeliest_forward(forward))[1]] if forward else []
     where = f" for {_entries(steps.scene, term.match)}" if term.match.spills else ""
     if abs(term.factor) < 1e-7:
         return finding("extra-term", f"{what} does not belong in the gradient{where}: the cost has no such term", lines)

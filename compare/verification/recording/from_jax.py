@@ -13,6 +13,8 @@ import jax
 import numpy as np
 
 from compare.verification.errors import is_ours
+from compare.verification.recording.memory import gather, tags_of
+from compare.verification.recording.sites import place_of
 from compare.verification.recording.tape import Call, Node, Place, Site, Slot, Tape
 from compare.verification.replay.primitives import in_numpy, walk
 
@@ -36,13 +38,16 @@ class Tracing:
 
 
 def trace(run: Callable[[list[Any]], Any], leaves: Sequence[Any]) -> Tape:
-    """`run` takes the parameters' leaves and returns the cost and the flat gradient."""
+    """`run` takes the parameters' leaves and returns the cost, then each one's gradient as a vector."""
     tape = Tape()
     tape.parameters = [tape.add(np.array(leaf), None, (), ()) for leaf in leaves]
     # Without jit, loops are unrolled and cached traces of another precision are not reused.
     with jax.disable_jit():
         program = jax.make_jaxpr(run)([node.value for node in tape.parameters])
-    tape.cost, tape.gradient = walk(program, tape.parameters, _constant, partial(_record, tape))
+    tape.cost, *parts = walk(program, tape.parameters, _constant, partial(_record, tape))
+    flat = np.concatenate([part.value for part in parts])
+    tags = np.concatenate([tags_of(part) if part.index >= 0 else np.zeros(part.value.shape, int) for part in parts])
+    tape.gradient = gather(tape, flat, tags, ()) or Node(flat)
     return tape
 
 
@@ -91,11 +96,12 @@ def _wide(setting: Any) -> Any:
 
 
 def _site(equation: Any) -> Site:
-    places = []
-    for frame in getattr(equation.source_info.traceback, "frames", ()):
-        if is_ours(frame.file_name):
+    places: list[Place] = []
+    stack = equation.source_info.traceback
+    for code, instruction in zip(*stack.raw_frames(), strict=True) if stack else ():
+        if is_ours(code.co_filename):
             if places:
                 break
-        elif not frame.file_name.startswith(_JAX) and not frame.file_name.endswith("contextlib.py"):
-            places.append(Place(frame.file_name, frame.line_num))
+        elif not code.co_filename.startswith(_JAX) and not code.co_filename.endswith("contextlib.py"):
+            places.append(place_of(code, instruction))
     return tuple(places)

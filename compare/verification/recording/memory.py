@@ -33,6 +33,7 @@ class Memory:
     def __init__(self, root: np.ndarray) -> None:
         self.root = root
         self.version = 0
+        self.origin: Site = ()  # noted for integer arrays, which truncate what is stored in them
         self.last_write: Site = ()
         self.readers: list[Node] = []  # their values still point into this memory
         self._whole: tuple[np.ndarray, Node] | None = None

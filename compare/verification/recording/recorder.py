@@ -27,6 +27,11 @@ def _is_inexact(item: Any) -> bool:
     return item.dtype.kind in "fc" if is_array(item) else issubclass(type(item), float | complex | np.inexact)
 
 
+def _may_repeat(index: Any) -> bool:
+    parts = index if type(index) is tuple else (index,)
+    return any(type(part) is list or (is_array(part) and part.dtype.kind in "iu") for part in parts)
+
+
 def _unwrap(item: Any) -> Any:
     return item._value if type(item) is StandIn or type(item) is Proxy else item
 
@@ -73,6 +78,8 @@ class Recorder:
         if node:
             memory.fill(value, node)
             memory.readers.append(node)
+        elif value.dtype.kind in "iu":
+            memory.origin = self.site()
         return StandIn(self, value, memory, node)
 
     def plain(self, item: Any) -> Any:
@@ -102,8 +109,10 @@ class Recorder:
         memory = item._memory
         if memory is not None and (item._node is None or item._version != memory.version):
             value = np.asarray(item._value)
-            site = memory.last_write if item._version != memory.version and memory.last_write else None
-            node = gather(self.tape, value, memory.shadow(value), site or self.site()) if memory.tracked else None
+            node = None
+            if memory.tracked:
+                site = memory.last_write if item._version != memory.version else self.site() or memory.last_write
+                node = gather(self.tape, value, memory.shadow(value), site)
             item._node, item._version = node or Node(value), memory.version
             memory.readers.append(item._node)
         return item._node
@@ -267,16 +276,27 @@ class Recorder:
         if replaces and array.size == memory.root.size:
             memory.fill(array, node)
         elif is_float and (node.index >= 0 or memory.tracked):
-            shadow = memory.shadow(array)
-            shadow.view(type(array))[index] = tags_of(node) if node.index >= 0 else 0
+            shadow = memory.shadow(array).view(type(array))
+            shadow[index] = tags_of(node) if node.index >= 0 else 0
+            if node.index >= 0 and _may_repeat(index):
+                self._note_collisions(array, shadow, index, node)
         if replaces:
             target._node, target._version = node, memory.version
         if node.index >= 0:
             self.tape.note_precision(array.dtype)
         self._note_truncation(array, [new] if type(new) is StandIn else [])
 
+    def _note_collisions(self, array: np.ndarray, shadow: np.ndarray, index: Any, written: Node) -> None:
+        """Where an index repeats, only the last value is kept. That gets a node, so that adding up can be tried."""
+        kept = np.asarray(shadow[index])
+        if kept.shape == written.value.shape and not np.array_equal(kept, tags_of(written)):
+            node = gather(self.tape, np.asarray(array[index]), kept, self.site())
+            assert node is not None
+            shadow[index] = tags_of(node)
+            self.tape.collisions.append(node)
+
     def _note_truncation(self, stored: Any, sources: list[StandIn]) -> None:
         if is_array(stored) and stored.dtype.kind in "iu":
             values = [item._value for item in sources if _is_inexact(item._value) and self._is_tracked(item)]
             if any(np.any(np.real(value) % 1) for value in values):
-                self.tape.truncations.append(self.site())
+                self.tape.truncations.append(self.site()[:1] + self._memory_of(stored).origin[:1])

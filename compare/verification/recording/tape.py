@@ -86,7 +86,8 @@ class Tape:
     cost: Node | None = None
     gradient: Node | None = None  # the user's gradient, as one flat vector
     escapes: list[Escape] = field(default_factory=list)
-    truncations: list[Site] = field(default_factory=list)  # where fractions were stored as integers
+    truncations: list[Site] = field(default_factory=list)  # where a fraction became an integer, and the array was made
+    collisions: list[Node] = field(default_factory=list)  # what was left of a write through a repeated index
     misfits: dict[int, Node] = field(default_factory=dict)  # gradients of the wrong shape, by parameter
     numbers: dict[str, float] = field(default_factory=dict)  # the user's named sizes and settings
     eps: float = FLOAT64_EPS  # of the coarsest arithmetic in the run
