@@ -140,7 +140,7 @@ def _cast(array: Array, dtype: np.dtype) -> Array:
 
 
 def _is_traced(array: Array) -> bool:
-    return not isinstance(array, np.ndarray | np.generic) and not hasattr(array, "addressable_shards")
+    return any(kind.__name__ == "Tracer" for kind in type(array).__mro__)
 
 
 def _check_target_values(Y: Array) -> None:

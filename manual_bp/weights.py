@@ -43,7 +43,9 @@ def roll(vector: Array, layer_sizes: Sequence[int]) -> list[Array]:
             f"vector has shape {vector.shape}, but layer_sizes {list(layer_sizes)} need shape ({ends[-1]},). "
             "Pass a flat vector, and sizes that count the inputs but no bias units."
         )
-    return [vector[start:end].reshape(shape[::-1]).T for (start, end), shape in zip(pairwise(ends), shapes, strict=True)]
+    return [
+        vector[start:end].reshape(shape[::-1]).T for (start, end), shape in zip(pairwise(ends), shapes, strict=True)
+    ]
 
 
 def one_hot(labels: ArrayLike, classes: int | None = None) -> Array:

@@ -43,7 +43,9 @@ def measure(
     `check` returns what is wrong with a result, or an empty string.
     """
     timings = [_first_call(contender, check) for contender in contenders]
-    running = [(contender, timing) for contender, timing in zip(contenders, timings, strict=True) if timing.status == "ok"]
+    running = [
+        (contender, timing) for contender, timing in zip(contenders, timings, strict=True) if timing.status == "ok"
+    ]
     for _ in range(rounds):
         for contender, timing in running:
             timing.samples.append(_one_round(contender.call, seconds_per_round))

@@ -9,7 +9,7 @@ from compare.verification.evidence import Evidence, by_autodiff, by_differences
 from compare.verification.explain.diagnosis import PROVEN, diagnose
 from compare.verification.kinks import outside_subgradients
 from compare.verification.parameters import Leaf
-from compare.verification.recording.tape import FLOAT64_EPS, ancestors
+from compare.verification.recording.tape import FLOAT64_EPS, Call, ancestors
 from compare.verification.replay.convergence import unfinished_iteration
 from compare.verification.replay.rounding import without_guards
 from compare.verification.report import Finding, finding
@@ -36,7 +36,7 @@ def assess(subject: Subject, x: np.ndarray, outcome: Outcome, given_eps: float) 
         by_differences(subject, here)
     if not maybe_kink and not wrong_leaves(here, leaves):
         return Assessment(here)
-    beside = _beside(subject, x, here.eps)
+    beside = _beside(subject, here)
     if maybe_kink and (beside is None or beside.obstacle):
         maybe_kink = False
         by_differences(subject, here)
@@ -77,9 +77,9 @@ def relative(evidence: Evidence, leaves: list[Leaf], i: int) -> tuple[float, flo
     return float(np.fmax.reduce(errors)), float(np.nan_to_num(tolerances, nan=np.inf, posinf=np.inf).max())
 
 
-def _beside(subject: Subject, x: np.ndarray, eps: float) -> Evidence | None:
+def _beside(subject: Subject, here: Evidence) -> Evidence | None:
     for seed in range(3):  # on the edge of its domain the function may fail on one side
-        y = points.moved(subject.parameters.leaves, x, max(_BESIDE, 1e3 * eps), seed)
+        y = points.moved(subject.parameters.leaves, here.x, max(_BESIDE, 1e3 * here.eps) * here.steps, seed)
         outcome = subject.call(y)
         if outcome and np.isfinite(outcome.cost):
             return by_autodiff(subject, y, outcome)
@@ -91,7 +91,7 @@ def _at_kink(subject: Subject, here: Evidence, beside: Evidence, suspects: set[i
     outside = np.zeros(len(given), bool)
     if here.repeatable:
         by_convention = np.isclose(given, here.truth, rtol=1e3 * here.eps, atol=0) if here.autodiff else outside
-        outside = outside_subgradients(subject, here.x, given, by_convention, here.eps) & np.isfinite(given)
+        outside = outside_subgradients(subject, here, by_convention) & np.isfinite(given)
     wrong = {i for i in suspects if outside[leaves[i].entries].any()}
     if not wrong:
         message = "at this very point the cost has a kink or autodiff breaks down; your gradient is a valid "
@@ -110,7 +110,8 @@ def _weighed(found: Assessment, evidence: Evidence, leaves: list[Leaf], given_ep
     error = max(np.nan_to_num(relative(evidence, leaves, i)[0], nan=np.inf) for i in found.wrong)
     guard = _guard(evidence, error)
     found.findings = [guard[0]] if guard else diagnose(evidence, leaves, found.wrong)
-    if found.findings[0].kind in PROVEN:
+    # A factor within the inputs' precision of 1 is their rounding, not the derivation's.
+    if found.findings[0].kind in PROVEN or (found.findings[0].kind == "constant" and error > max(1e-9, 30 * given_eps)):
         return found
     reason, harmless, arguable = guard or _excuse(evidence, error, given_eps)
     if error <= harmless:
@@ -126,16 +127,18 @@ def _guard(evidence: Evidence, error: float) -> tuple[Finding, float, float] | N
     if unguarded is None:
         return None
     sums, residual = unguarded
-    residual[[j for j in np.flatnonzero(~np.isfinite(evidence.outcome.gradient))]] = 0
+    residual[~np.isfinite(evidence.outcome.gradient)] = 0
     if not np.all(np.abs(residual) <= evidence.tolerance):
         return None
     assert evidence.tape and evidence.tape.cost
-    in_cost = set(sums) <= set(ancestors([evidence.tape.cost]))
+    logs = [n for n in ancestors([evidence.tape.cost]) if type(n.op) is Call and n.op.name.endswith(".log")]
     message = (
         f"the two differ by {error:.1e}, and only through a tiny added constant that is not the same in the cost and "
         "the gradient. Use the same guard in both to make them agree exactly"
     )
-    return finding("guard", message, [node.site[0] for node in sums[::-1] if node.site]), 1e-6 if in_cost else 1e-9, 1e-4
+    found = finding("guard", message, [place for node in sums[::-1] for place in node.site[:2]])
+    # log(p + 1e-8) in the cost with p − y as the gradient is the textbook's way, and no mistake.
+    return (found, 1e-6, 1e-4) if set(sums) <= {log.parents[0] for log in logs} else (found, 1e-9, 1e-8)
 
 
 def _excuse(evidence: Evidence, error: float, given_eps: float) -> tuple[Finding, float, float]:
@@ -143,12 +146,13 @@ def _excuse(evidence: Evidence, error: float, given_eps: float) -> tuple[Finding
     narrow = max(given_eps, evidence.eps) > FLOAT64_EPS
     harmless = 300 * max(given_eps, evidence.eps) if narrow else 1e-9
     iteration = unfinished_iteration(evidence.tape) if evidence.tape else None
-    if iteration and error <= min(1e-3, 300 * iteration[1]):
+    if iteration and error <= min(1e-3, 300 * iteration.last_step):
         message = (
             f"the two differ by {error:.1e}, about as much as this iteration is from its limit when it stops. "
-            "Tighten its tolerance to see smaller errors"
+            "Let it run further to see smaller errors"
         )
-        return finding("solver", message, iteration[0][:1]), max(10 * harmless, 1e-6), 1e-3
+        harmless = max(3 * harmless, 1e-6) if iteration.has_tolerance else harmless
+        return finding("solver", message, iteration.site[:1]), harmless, 1e-3
     message = f"the two differ by {error:.1e}, too little to tell from "
     if narrow:
         return finding("precision", message + "float32 rounding in the inputs; verify in float64"), harmless, harmless

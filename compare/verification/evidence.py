@@ -1,5 +1,6 @@
 """The user's gradient beside the true one, at one point."""
 
+import linecache
 import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from compare.verification.errors import is_ours
 from compare.verification.parameters import Leaf
 from compare.verification.recording.tape import Call, Node, Place, Site, Tape, TapeFull
 from compare.verification.replay.pullback import NoDerivative
-from compare.verification.replay.rounding import rounding_error
+from compare.verification.replay.rounding import disturbed, rounding_error
 from compare.verification.replay.sweep import Autodiff
 from compare.verification.subject import Outcome, Subject
 
@@ -42,6 +43,7 @@ class Evidence:
     x: np.ndarray
     outcome: Outcome
     eps: float
+    steps: np.ndarray  # a natural step for each entry
     truth: np.ndarray
     tolerance: np.ndarray  # per entry; infinite where the truth is not known
     checks: list[Check] = field(default_factory=list)
@@ -58,9 +60,14 @@ class Evidence:
         return ~(np.abs(self.residual) <= self.tolerance) & np.isfinite(self.tolerance)
 
 
+def blank_evidence(leaves: list[Leaf], x: np.ndarray, outcome: Outcome) -> Evidence:
+    steps = points.local_scales(leaves, x, outcome.cost, outcome.gradient)
+    return Evidence(x, outcome, outcome.eps, steps, np.zeros(len(x)), np.full(len(x), np.inf))
+
+
 def by_autodiff(subject: Subject, x: np.ndarray, outcome: Outcome) -> Evidence:
     """Record and differentiate. The result has an obstacle if that failed, or if differences refute it."""
-    evidence = Evidence(x, outcome, outcome.eps, np.zeros(len(x)), np.full(len(x), np.inf))
+    evidence = blank_evidence(subject.parameters.leaves, x, outcome)
     evidence.obstacle = _record(subject, evidence) or _differentiate(evidence)
     if evidence.obstacle is None:
         _set_tolerance(subject, evidence)
@@ -74,6 +81,8 @@ def _record(subject: Subject, evidence: Evidence) -> Obstacle | None:
     plain = evidence.outcome
     again = subject.cost(evidence.x)
     evidence.repeatable = abs(again - plain.cost) <= 1e3 * plain.eps * abs(plain.cost)  # threads may reorder sums
+    if not evidence.repeatable and subject.has_separate_gradient:
+        return Obstacle("the cost and the gradient make draws of their own")
     try:
         tape = _tape(subject, evidence)
     except TapeFull as limit:
@@ -108,8 +117,8 @@ def _site_of(error: BaseException) -> Site:
     while link:
         places.append(Place(link.tb_frame.f_code.co_filename, link.tb_lineno))
         link = link.tb_next
-    places = [place for place in reversed(places) if not is_ours(place.file)]
-    return tuple([place for place in places if "site-packages" not in place.file] or places)
+    places = [place for place in reversed(places) if not is_ours(place.file) and linecache.getline(*place[:2])]
+    return (*[place for place in places if "site-packages" not in place.file][:1], *places[:1])
 
 
 def _leak(tape: Tape) -> Obstacle | None:
@@ -152,7 +161,7 @@ def _set_tolerance(subject: Subject, evidence: Evidence) -> None:
     tape = evidence.tape
     assert tape and tape.gradient
     rounding = rounding_error(evidence.autodiff) if evidence.autodiff else np.zeros(len(size))
-    if tape.escapes or not tape.gradient.active:  # part of the backward pass is not on the tape
+    if tape.escapes:  # part of the backward pass is not on the tape
         rounding = np.maximum(rounding, _sensitivity(subject, evidence))
     # The recorded run and the plain one may round differently, too.
     drift = np.nan_to_num(np.abs(evidence.outcome.gradient - tape.gradient.value))
@@ -170,9 +179,9 @@ def _pooled(leaves: list[Leaf], rounding: np.ndarray) -> np.ndarray:
 
 def _sensitivity(subject: Subject, evidence: Evidence) -> np.ndarray:
     """The rounding in the user's gradient, seen from outside: how it moves when the last bits of the point do."""
-    rng, x, worst = np.random.default_rng(1), evidence.x, np.zeros(len(evidence.x))
-    for _ in range(3 if evidence.repeatable else 0):
-        outcome = subject.call(x * (1 + 16 * evidence.eps * rng.uniform(-1, 1, len(x))))
+    worst = np.zeros(len(evidence.x))
+    for trial in range(3 if evidence.repeatable else 0):
+        outcome = subject.call(disturbed(evidence.x, 16 * evidence.eps, (trial,)))
         if outcome:
             worst = np.fmax(worst, np.abs(outcome.gradient - evidence.outcome.gradient))
     return 6 * worst
@@ -184,24 +193,31 @@ def _referee(subject: Subject, evidence: Evidence) -> Obstacle | None:
     leak, leaves, x = _leak(evidence.tape), subject.parameters.leaves, evidence.x
     if not evidence.repeatable:
         return leak
-    everywhere = points.direction(leaves, x, np.random.default_rng(2))
+    everywhere = points.direction(leaves, x, evidence.steps, np.random.default_rng(2))
     directions = [everywhere]
     if leak and len(leaves) <= 12:
         directions = [_only(leaf, everywhere) for leaf in leaves if leaf.size]
     wrong = evidence.wrong_entries() & np.isfinite(evidence.residual)
     if wrong.any():  # where the two sides differ most
-        directions.append(np.where(wrong, np.sign(evidence.residual) * points.scales(leaves, x), 0))
+        directions.append(np.where(wrong, np.sign(evidence.residual) * evidence.steps, 0))
     noise = noise_level(subject.cost, x, everywhere, evidence.outcome.cost, evidence.eps)
     for i, direction in enumerate(directions):
         claimed, slack = evidence.truth @ direction, np.abs(direction) @ np.where(direction, evidence.tolerance, 0)
         dispute = abs(np.where(wrong, evidence.residual, 0) @ direction) if wrong.any() and i else np.inf
         goal = min(1e-8 if leak else 1e-4, dispute / (10 * abs(claimed) or 1))
-        found = slope(subject.cost, x, direction, noise, claimed, goal)
+        found = slope(subject.cost, x, direction, noise + _quantum(evidence, direction), claimed, goal)
         if abs(found.value - claimed) > 10 * found.error + slack:
             return (leak or Obstacle("they do not confirm autodiff of the recording"))._replace(local=True)
         if leak and wrong.any() and direction is directions[-1] and not found.error < dispute / 10:
             return leak  # too small to tell whether the leak is its cause
     return None
+
+
+def _quantum(evidence: Evidence, direction: np.ndarray) -> float:
+    """How much the cost can move because a step along `direction` is rounded to a representable point."""
+    slopes = np.fmax(np.abs(evidence.outcome.gradient), np.abs(evidence.truth))
+    moves = np.nan_to_num(evidence.x * slopes, posinf=0, neginf=0)[direction != 0]
+    return evidence.eps * float(np.linalg.norm(moves))
 
 
 def _only(leaf: Leaf, direction: np.ndarray) -> np.ndarray:
@@ -214,9 +230,13 @@ def by_differences(subject: Subject, evidence: Evidence) -> None:
     """Fill in the truth numerically: a random direction per parameter, then single entries while time lasts."""
     if not evidence.repeatable:
         return
-    leaves, x, given = subject.parameters.leaves, evidence.x, np.nan_to_num(evidence.outcome.gradient, posinf=0, neginf=0)
+    leaves, x, given = (
+        subject.parameters.leaves,
+        evidence.x,
+        np.nan_to_num(evidence.outcome.gradient, posinf=0, neginf=0),
+    )
     rng = np.random.default_rng(3)
-    everywhere, steps = points.direction(leaves, x, rng), points.scales(leaves, x)
+    everywhere, steps = points.direction(leaves, x, evidence.steps, rng), evidence.steps
     noise = noise_level(subject.cost, x, everywhere, evidence.outcome.cost, evidence.eps)
     rounding = _pooled(leaves, _sensitivity(subject, evidence)) + max(_FLOOR, 100 * evidence.eps) * np.abs(given)
     goal = 1e-9 if subject.seconds < 0.02 else 1e-7
@@ -229,13 +249,15 @@ def by_differences(subject: Subject, evidence: Evidence) -> None:
         direction = np.zeros(len(x))
         direction[j] = steps[j]
         reach = max(1.0, np.abs(x).max() / steps[j], 1 / steps[j])
-        found = slope(subject.cost, x, direction, noise, given[j] * steps[j], goal, reach)
+        found = slope(
+            subject.cost, x, direction, noise + _quantum(evidence, direction), given[j] * steps[j], goal, reach
+        )
         if np.isfinite(found.value):
             evidence.truth[j], evidence.tolerance[j] = found.value / steps[j], 3 * found.error / steps[j] + rounding[j]
     for i, leaf in enumerate(leaves):
         if not np.isfinite(evidence.tolerance[leaf.entries]).all():
             direction = _only(leaf, everywhere)
-            found = slope(subject.cost, x, direction, noise, given @ direction, goal)
+            found = slope(subject.cost, x, direction, noise + _quantum(evidence, direction), given @ direction, goal)
             slack = float(np.linalg.norm(rounding * direction))
             evidence.checks.append(Check(i, given @ direction, found.value, 3 * found.error + slack))
 

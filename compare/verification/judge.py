@@ -9,11 +9,11 @@ import numpy as np
 
 from compare.verification import points
 from compare.verification.assessment import Assessment, assess, relative
-from compare.verification.evidence import Evidence
+from compare.verification.evidence import Evidence, blank_evidence
 from compare.verification.explain.symptoms import misfit_finding, non_finite_finding
 from compare.verification.parameters import Leaf
 from compare.verification.recording.tape import FLOAT64_EPS, Tape, TapeFull
-from compare.verification.report import Entry, Finding, ParameterReport, Report, Verdict, finding, label
+from compare.verification.report import Entry, Finding, ParameterReport, Report, Verdict, finding, label, worst_verdict
 from compare.verification.subject import Outcome, Subject
 
 _SHARP = 1e-7  # with a resolution this good, no other point is needed
@@ -28,9 +28,9 @@ def judge(subject: Subject) -> Report:
         given_eps = max(first.eps, *(float(np.finfo(leaf.dtype).eps) for leaf in leaves))
         subject.widen()
         outcome = subject.call(x) or first
-        subject.find_shared_parameters(points.moved(leaves, x, 1e-3, 0), outcome.cost)
+        subject.find_shared_parameters(points.moved(leaves, x, 1e-3 * points.scales(leaves, x), 0), outcome.cost)
         has_cost = np.isfinite(outcome.cost)
-        unknown = Evidence(x, outcome, outcome.eps, np.zeros(len(x)), np.full(len(x), np.inf))
+        unknown = blank_evidence(leaves, x, outcome)
         found = [assess(subject, x, outcome, given_eps) if has_cost else Assessment(unknown)]
         if not found[0].wrong and not broken:
             found += _elsewhere(subject, found[0], given_eps)
@@ -72,7 +72,9 @@ def _elsewhere(subject: Subject, here: Assessment, given_eps: float) -> list[Ass
             found.append(assess(subject, x, outcome, given_eps))
         if found[-1].wrong:
             names = ", ".join(label(leaves[i].name) for i in sorted(found[-1].wrong))
-            message = f"the given point does not show the mistake in {names}, because {reason}; the figures are from there"
+            message = (
+                f"the given point does not show the mistake in {names}, because {reason}; the figures are from there"
+            )
             found[-1].findings.append(finding("hidden", message))
             break
         found[-1].findings = [finding("point", f"the given point could hide a mistake, because {reason} too")]
@@ -91,7 +93,7 @@ def _other_points(subject: Subject, found: list[Assessment]) -> Iterator[tuple[n
         )
 
     special, zeros = points.degenerate(leaves, x), subject.zero_arguments()
-    nearby = points.moved(leaves, x, 0.1, 0)
+    nearby = points.moved(leaves, x, 0.1 * points.scales(leaves, x), 0)
     if special:
         names = ", ".join(label(leaf.name) for leaf in special[:3])
         yield nearby, {}, f"of the zeros, ones or equal entries in {names}. A nearby point was tried"
@@ -121,8 +123,7 @@ def _report(
         is_clear = has_cost and i not in main.doubtful and resolution <= _limits(shown.evidence)[1]
         verdict: Verdict = "disagree" if is_wrong else "agree" if is_clear else "inconclusive"
         parameters.append(_parameter(leaf, verdict, shown.evidence, first if i in broken else None, error, resolution))
-    verdicts = {parameter.verdict for parameter in parameters}
-    overall: Verdict = "disagree" if "disagree" in verdicts else "inconclusive" if "inconclusive" in verdicts else "agree"
+    overall = worst_verdict(parameter.verdict for parameter in parameters)
     findings = [*findings, *main.findings] if has_cost else [*main.findings, *findings]
     if overall == "inconclusive" and has_cost and not main.doubtful:
         findings.insert(0, _why_undecided(main.evidence))
@@ -130,7 +131,7 @@ def _report(
         findings += [f for a in found[1:] for f in a.findings][:2] + _one_example(subject)
     obstacle = main.evidence.obstacle
     if obstacle:
-        findings.append(finding("no-autodiff", f"judged by differences, since {obstacle.message}", obstacle.site[:1]))
+        findings.append(finding("no-autodiff", f"judged by differences, since {obstacle.message}", obstacle.site[:2]))
     precision = "float64" if main.evidence.eps <= FLOAT64_EPS else "float32" if main.evidence.eps < 1e-6 else "float16"
     return Report(overall, "numerical" if obstacle else "autodiff", precision, first.cost, parameters, findings)
 

@@ -3,20 +3,22 @@
 import numpy as np
 
 from compare.verification import points
+from compare.verification.evidence import Evidence
 from compare.verification.subject import Subject
 
 _SECONDS = 3.0
 
 
-def outside_subgradients(subject: Subject, x: np.ndarray, given: np.ndarray, as_autodiff: np.ndarray, eps: float) -> np.ndarray:
-    """The entries of `given` that no mixture of the gradients just around `x` accounts for.
+def outside_subgradients(subject: Subject, here: Evidence, as_autodiff: np.ndarray) -> np.ndarray:
+    """The entries of the user's gradient that no mixture of the gradients just around the point accounts for.
 
     Those gradients come from the user's own function, which has been found right away from the kink. Entries that are
     `as_autodiff` has them follow an accepted convention, and fail only where the cost has no kink after all.
     """
+    x, given, eps = here.x, here.outcome.gradient, here.eps
     leaves, rng = subject.parameters.leaves, np.random.default_rng(0)
     pairs = int(np.clip(min(_SECONDS / subject.seconds / 2, 2e7 / len(x)), 4, 100))
-    steps = (max(1e-10, 100 * eps) * points.direction(leaves, x, rng) for _ in range(pairs))
+    steps = (max(1e-10, 100 * eps) * points.direction(leaves, x, here.steps, rng) for _ in range(pairs))
     outcomes = (subject.call(x + sign * step) for step in steps for sign in (1, -1))
     around = np.array([outcome.gradient for outcome in outcomes if outcome and np.isfinite(outcome.gradient).all()])
     if len(around) < 4:

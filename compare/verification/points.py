@@ -14,9 +14,16 @@ def scales(leaves: list[Leaf], x: np.ndarray) -> np.ndarray:
     return sizes
 
 
-def direction(leaves: list[Leaf], x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random direction of natural size. A symmetric matrix stays symmetric, since its code may rely on that."""
-    steps = scales(leaves, x) * rng.uniform(0.5, 1.5, len(x)) * (2.0 * rng.integers(2, size=len(x)) - 1)
+def local_scales(leaves: list[Leaf], x: np.ndarray, cost: float, gradient: np.ndarray) -> np.ndarray:
+    """Shorter steps where the cost changes much faster than an entry's size suggests, as for a line at 4e14 Hz."""
+    sizes = scales(leaves, x)
+    reach = np.nan_to_num(100 * abs(cost) / np.abs(gradient), nan=np.inf, posinf=np.inf) if cost else np.inf
+    return np.clip(reach, 1e-6 * sizes, sizes)
+
+
+def direction(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random direction with entries of about these sizes. A symmetric matrix stays symmetric, since its code may rely on that."""
+    steps = sizes * rng.uniform(0.5, 1.5, len(x)) * (2.0 * rng.integers(2, size=len(x)) - 1)
     for leaf in leaves:
         array, step = x[leaf.entries].reshape(leaf.shape), steps[leaf.entries].reshape(leaf.shape)
         if _is_square(array) and np.ptp(array) > 0 and np.allclose(array, array.mT, rtol=1e-12, atol=0):
@@ -24,9 +31,9 @@ def direction(leaves: list[Leaf], x: np.ndarray, rng: np.random.Generator) -> np
     return steps
 
 
-def moved(leaves: list[Leaf], x: np.ndarray, distance: float, seed: int) -> np.ndarray:
-    """A point about `distance` away in relative terms, that keeps any constraint the given one seems to obey."""
-    y = x + distance * direction(leaves, x, np.random.default_rng(seed))
+def moved(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
+    """A point about `sizes` away in each entry, that keeps any constraint the given one seems to obey."""
+    y = x + direction(leaves, x, sizes, np.random.default_rng(seed))
     for leaf in leaves:
         old, new = x[leaf.entries].reshape(leaf.shape), y[leaf.entries].reshape(leaf.shape)
         if leaf.size > 1 and old.any():
@@ -55,6 +62,8 @@ def degenerate(leaves: list[Leaf], x: np.ndarray) -> list[Leaf]:
     """The parameters whose values hide mistakes: zeros cancel terms, ones hide factors, equal entries hide order."""
 
     def hides(part: np.ndarray) -> bool:
-        return bool(np.isin(part, (0, 1)).any() or (len(part) > 1 and len(np.unique(part[:1000])) <= min(len(part), 1000) / 2))
+        return bool(
+            np.isin(part, (0, 1)).any() or (len(part) > 1 and len(np.unique(part[:1000])) <= min(len(part), 1000) / 2)
+        )
 
     return [leaf for leaf in leaves if leaf.size and hides(x[leaf.entries])]

@@ -82,7 +82,8 @@ class Report:
                     "error": _finite(p.error),
                     "resolution": _finite(p.resolution),
                     "worst": [
-                        {"index": list(e.at), "given": _finite(e.given), "expected": _finite(e.expected)} for e in p.worst
+                        {"index": list(e.at), "given": _finite(e.given), "expected": _finite(e.expected)}
+                        for e in p.worst
                     ],
                 }
                 for p in self.parameters
@@ -120,6 +121,10 @@ class Report:
         return f"{self.verdict}   {_listed(same)}{aside}   oracle: {self.oracle}, {self.precision}"
 
 
+def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=["agree", "inconclusive", "disagree"].index)
+
+
 def label(name: str) -> str:
     """A parameter's name for reading: a bare list index becomes `params[0]`."""
     first, dot, rest = name.partition(".")
@@ -138,7 +143,9 @@ def _finite(number: float | None) -> float | None:
 def _finding_lines(found: Finding) -> list[str]:
     quoted = [f"{os.path.basename(p.file)}:{p.line}   {code}" for p, code in zip(found.places, found.code, strict=True)]
     indent = "  " if quoted else ""
-    message = textwrap.wrap(found.message, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    message = textwrap.wrap(
+        found.message, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
     return [*quoted[:1], *message, *(f"  see {line}" for line in quoted[1:])]
 
 

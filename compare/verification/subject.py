@@ -15,7 +15,6 @@ import numpy as np
 
 from compare.verification.errors import BadInput, users_error
 from compare.verification.parameters import Misfit, Parameters
-from compare.verification.recording.proxy import Proxy, needs_proxy, public_name
 from compare.verification.recording.recorder import Recorder
 from compare.verification.recording.tape import FLOAT64_EPS, Tape
 from compare.verification.surroundings import Surroundings
@@ -39,6 +38,7 @@ class Subject:
         self.parameters = Parameters(params)
         self.seconds = 0.0  # the quickest call so far
         self.widened = False
+        self.has_separate_gradient = grad is not None
         self._functions, self._args = [function, grad], list(args)
         self._surroundings = Surroundings(self._functions, self._args)
         self._substitutes: dict[int, Any] = {}
@@ -97,7 +97,8 @@ class Subject:
         return {
             i: named[i]
             for i in zeros
-            if isinstance(self._args[i], float | np.floating) or (type(self._args[i]) is int and _PENALTY.search(named[i]))
+            if isinstance(self._args[i], float | np.floating)
+            or (type(self._args[i]) is int and _PENALTY.search(named[i]))
         }
 
     def has_one_example(self) -> bool:
@@ -155,10 +156,8 @@ class Subject:
 
         from compare.verification.recording.from_jax import Tracing, trace
 
-        tracing = Tracing(lambda self, item: Proxy(self, item, public_name(item)) if needs_proxy(item) else item)
-
         def run(leaves: list[Any]) -> Any:
-            cost, parts = self._run(leaves, tracing.disguise)
+            cost, parts = self._run(leaves, Tracing().disguise)
             return jnp.reshape(cost, ()), *self._vectors(jnp, parts)
 
         try:
@@ -207,7 +206,13 @@ class Subject:
             if array.dtype.kind not in "biufc":
                 raise BadInput(f"The gradient must hold numbers, but a part of it is {array!r:.80}.")
         eps = max([FLOAT64_EPS, *(float(np.finfo(array.dtype).eps) for array in arrays if array.dtype.kind == "f")])
-        return Outcome(_as_cost(cost), np.concatenate(self._vectors(np, parts), dtype=np.float64), misfits, eps, _uses_jax(cost, parts))
+        return Outcome(
+            _as_cost(cost),
+            np.concatenate(self._vectors(np, parts), dtype=np.float64),
+            misfits,
+            eps,
+            _uses_jax(cost, parts),
+        )
 
 
 def _dense(part: Any) -> Any:

@@ -177,6 +177,8 @@ class Surroundings:
     def _visit_function(self, function: FunctionType) -> list[Any]:
         inner = [*(function.__closure__ or ()), vars(function)]
         home = function.__globals__.get("__name__") or ""
+        if needs_proxy(function):
+            return []
         if not _is_open(home):  # a library's decorator, around what may be the user's function
             return [vars(function).get("__wrapped__")]
         self._names |= _names_in(function.__code__)
@@ -184,8 +186,16 @@ class Surroundings:
         return [*inner, function.__kwdefaults__, *self._hold(_attributes(function, ["__defaults__"]))]
 
     def _visit_object(self, item: Any) -> list[Any]:
-        if type(item) is not SimpleNamespace and not _is_open(home_of(item)):
+        # A decorator's object takes on the module of the function that it wraps, so ask its type.
+        home = home_of(item if isinstance(item, ModuleType | type) else type(item))
+        if type(item) is not SimpleNamespace and not _is_open(home):
             own = getattr(item, "__dict__", {})
+            if isinstance(item, ModuleType):  # some of a library's functions are recorded line by line
+                named = [own[name] for name in self._names & own.keys()] if is_library(home) else []
+                return [member for member in named if type(member) in (FunctionType, ModuleType)]
+            if "bwd" in own:  # a jax.custom_vjp, whose rule is wrapped while it is traced
+                self._hold(_attributes(item, ["bwd"]))
+                self._places.append((self._holders[-1], "bwd"))
             return [own.get(name) for name in ("__wrapped__", "pyfunc", "fun", "fwd", "bwd", "jvp")]
         if isinstance(item, ModuleType):
             self._add_scope(vars(item), _container)
@@ -225,10 +235,17 @@ def _names_in(code: CodeType) -> set[str]:
 def _replace_inside(replace: Callable[[Any], Any], item: Any) -> Any:
     """Tuples and partials cannot be changed, so they are rebuilt."""
     if type(item) is partial:
-        return partial(replace(item.func), *_replace_inside(replace, item.args), **item.keywords)
+        return partial(
+            replace(item.func) if needs_proxy(item.func) else item.func,
+            *_replace_inside(replace, item.args),
+            **item.keywords,
+        )
     if not isinstance(item, tuple):
         return replace(item)
-    parts = [_replace_inside(replace, part) for part in item]
+    parts = [
+        part if type(part) is FunctionType and not needs_proxy(part) else _replace_inside(replace, part)
+        for part in item
+    ]
     return item if all(map(operator.is_, parts, item)) else tuple.__new__(type(item), parts)
 
 

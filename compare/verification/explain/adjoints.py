@@ -49,9 +49,7 @@ def _is_used(scene: Scene, node: Node) -> bool:
     """A right gradient vouches for what went into it only if it is not zero anyway."""
     leaves = [scene.leaves[i] for i in scene.reach[node] - scene.wrong_leaves]
     evidence = scene.evidence
-    return node.value.size > 1 and any(
-        (np.abs(evidence.truth[leaf.entries]) > 1e3 * evidence.tolerance[leaf.entries]).any() for leaf in leaves
-    )
+    return any((np.abs(evidence.truth[leaf.entries]) > 1e3 * evidence.tolerance[leaf.entries]).any() for leaf in leaves)
 
 
 def _adjoints(scene: Scene) -> list[Adjoint]:
@@ -91,7 +89,9 @@ def _pair(scene: Scene, adjoints: list[Adjoint]) -> dict[Node, Pairing]:
     for node in [*used, *scene.backward]:
         value = value_of(node, {})
         key = _fingerprint(value)
-        near = [a for shift in (0, -1, 1) for a in index.get((key[0], round(key[1] / width) + shift), [])] if key else []
+        near = (
+            [a for shift in (0, -1, 1) for a in index.get((key[0], round(key[1] / width) + shift), [])] if key else []
+        )
         pairings = [Pairing(a, f) for a in near[:50] if (f := _factor(value, a.value, precision)) is not None]
         if pairings:  # of several that fit, the one that is exact, then the one furthest back
             paired[node] = min(pairings, key=lambda p: (abs(p.factor - 1) > 1e-6, p.adjoint.node.index))
@@ -118,7 +118,11 @@ def _factor(value: np.ndarray, adjoint: np.ndarray, precision: float) -> complex
 
 def first_wrong_step(steps: Steps) -> Finding | None:
     """The earliest suspect that, replaced by a true derivative, makes the whole gradient right."""
-    if not steps.adjoints or not steps.suspects:
+    if not steps.adjoints:
+        return None
+    if not any(type(node.op) is Call for node in steps.suspects) and (short := _stops_short(steps)):
+        return short
+    if not steps.suspects:
         return None
     node, target = _replaceable(steps) or (None, None)
     window = [n for n in steps.suspects if n in behind] if (behind := set(ancestors([node] if node else []))) else []
@@ -142,9 +146,23 @@ def first_wrong_step(steps: Steps) -> Finding | None:
     else:
         message += f"{name} is not the derivative of the cost with respect to {steps.scene.name(target)}"
     others = [n.site[0] for n in reversed(window) if type(n.op) is Call]
-    lines = [place if target else node.site[0], *others]
+    lines = [place if target else node.site[0], node.site[0], *others]
     lines = list({(line.file, line.line): line for line in lines}.values())
     return finding("wrong-step", message, [*lines[:2], mishandled, *lines[2:]])
+
+
+def _stops_short(steps: Steps) -> Finding | None:
+    """Every step is right, but the last one is the derivative with respect to something on the way."""
+    last = next((n for n in reversed(steps.scene.behind_wrong) if n in steps.paired and type(n.op) is Call), None)
+    if last is None or not last.site or steps.paired[last].adjoint.node.op is None:
+        return None
+    name, place = source.named(last.site)
+    message = (
+        f"{name} is the derivative of the cost with respect to {steps.scene.name(steps.paired[last].adjoint.node)}, "
+        "but it is not carried back from there to the parameter in the way that the cost goes forward"
+    )
+    moves = [node.site[0] for node in steps.suspects]
+    return finding("wrong-step", message, [*moves[-1:], place, _forward_place(steps, last)])
 
 
 def _most_shared(steps: Steps) -> list[Node]:
@@ -194,7 +212,7 @@ def _replacement_repairs(scene: Scene, nodes: list[Node], adjoints: list[Adjoint
         # The user may apply a constant such as 1/m later on, so the replacement is free in its scale.
         gap = -(scene.residual + without)
         factor = float(term @ gap / (term @ term))
-        is_telling = np.count_nonzero(term) > 1 or source.is_round(factor, scene.tape.numbers)
+        is_telling = np.sum(np.abs(factor * term) > scene.slack) > 2 or source.is_round(factor, scene.tape.numbers)
         if is_telling and scene.repairs(without + factor * term):
             return True
     return False

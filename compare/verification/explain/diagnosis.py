@@ -11,7 +11,7 @@ from compare.verification.explain.scene import Scene
 from compare.verification.explain.symptoms import truncation_finding
 from compare.verification.parameters import Leaf
 from compare.verification.recording.tape import Call
-from compare.verification.report import Finding, finding
+from compare.verification.report import Finding, finding, label
 
 # These kinds reproduce the residual by a change that a rounding error or a solver's tolerance would not fit.
 PROVEN = {"scale", "sign", "extra-term", "transpose", "order", "conjugate", "wrong-variable", "truncation", "overwrite"}
@@ -31,26 +31,35 @@ def diagnose(evidence: Evidence, leaves: list[Leaf], wrong: set[int]) -> list[Fi
     if edit or causes:
         best = edit or causes[0]
         # The forward line says what is mishandled, the step where the backward pass goes astray.
-        lines = [*best.places[:1], *step.places] if step and edit else [*(step.places[:2] if step else ()), *best.places]
-        return [finding(best.kind, best.message, [*lines, *best.places]), *causes[1:], *([step] if step else [])]
+        near = step.places if step else ()
+        lines = [*best.places[:1], *near[:2], *best.places[1:2], *near] if edit else [*near[:2], *best.places]
+        merged = finding(best.kind, best.message, [*lines, *best.places])
+        if step and step.places[:1] == merged.places[:1]:
+            return [finding(best.kind, f"{step.message}; {best.message}", [*lines[:1], *near, *lines]), *causes[1:]]
+        return [merged, *causes[1:], *([step] if step else [])]
     truncated = [truncation_finding(tape)] if tape.truncations else []
     return [*truncated, step or _from_outside(evidence, leaves, wrong, steps)]
 
 
 def _from_outside(evidence: Evidence, leaves: list[Leaf], wrong: set[int], steps: Steps | None) -> Finding:
-    """What the two gradients alone say, and the last lines that went into the wrong one."""
+    """What the two gradients alone say, and the lines that went into the wrong one."""
     suspects = [node for node in steps.suspects if type(node.op) is Call] if steps else []
-    places = [source.statement_of(node.site) for node in reversed(suspects)]
+    places = list({place[:2]: place for place in (source.statement_of(node.site) for node in suspects)}.values())
+    places = places[:2] + places[-1:]
     leaf, mask = leaves[min(wrong)], evidence.wrong_entries()
-    given, truth, slack = (array[leaf.entries] for array in (evidence.outcome.gradient, evidence.truth, evidence.tolerance))
+    given, truth, slack = (
+        array[leaf.entries] for array in (evidence.outcome.gradient, evidence.truth, evidence.tolerance)
+    )
     known = np.isfinite(slack)
     if known.sum() > 2 and truth[known].any():
         factor = float(given[known] @ truth[known] / (truth[known] @ truth[known]))
         if factor and np.all(np.abs(given - factor * truth)[known] <= max(1, abs(factor)) * slack[known]):
             numbers = evidence.tape.numbers if evidence.tape else {}
-            message = f"the whole gradient of {leaf.name} {source.factor_in_words(factor, numbers)}"
-            return finding("scale" if abs(factor - 1) > 1e-6 else "unknown", message, places)
+            message = f"the whole gradient of {label(leaf.name)} {source.factor_in_words(factor, numbers)}"
+            return finding(source.kind_of_factor(factor), message, places)
         if known.all() and np.allclose(np.sort(given), np.sort(truth), rtol=1e-7, atol=slack.max()):
-            return finding("order", f"the gradient of {leaf.name} has the right entries in the wrong order", places)
+            return finding(
+                "order", f"the gradient of {label(leaf.name)} has the right entries in the wrong order", places
+            )
     where = source.region(mask[leaf.entries].reshape(leaf.shape)) if known.all() else "at least some entries"
-    return finding("unknown", f"the gradient is wrong in {where} of {leaf.name}; the cause is unknown", places)
+    return finding("unknown", f"the gradient is wrong in {where} of {label(leaf.name)}; the cause is unknown", places)

@@ -10,7 +10,7 @@ import numpy as np
 from compare.verification.explain import source
 from compare.verification.explain.adjoints import Steps
 from compare.verification.explain.scene import Recompute, Scene, by_site, while_time_lasts
-from compare.verification.recording.tape import Call, Move, Node
+from compare.verification.recording.tape import Call, Move, Node, ancestors
 from compare.verification.replay.sweep import compute, value_of
 from compare.verification.report import Finding, finding
 
@@ -19,13 +19,14 @@ Edit = tuple[list[Node], Recompute, str, str]  # the nodes, how to compute them,
 
 def repairing_edit(steps: Steps) -> Finding | None:
     scene = steps.scene
-    turns = by_site(scene.behind_wrong)
+    turns, in_backward = by_site(scene.behind_wrong), set(scene.backward)
     suspects = [turns[site] for site in by_site(steps.suspects)]
     edits = (edit for make in (_rearranged, _conjugated, _swapped) for nodes in suspects for edit in make(scene, nodes))
     for nodes, recompute, kind, message in while_time_lasts(chain(_accumulated(scene), edits)):
         try:
             if scene.repairs(scene.effect(nodes, recompute)):
-                return finding(kind, message, [source.statement_of(nodes[0].site), *nodes[0].site[:2]])
+                made = [source.statement_of(p.site) for p in ancestors(nodes[:1])[::-1] if p in in_backward and p.site]
+                return finding(kind, message, [*made[:1], nodes[0].site[0], *made[1:]])
         except (ValueError, IndexError):  # the turns of a loop differ in shape
             continue
     return None
@@ -84,19 +85,34 @@ def _swapped(scene: Scene, nodes: list[Node]) -> Iterator[Edit]:
         return
     statement = source.statement_of(nodes[0].site)[:2]
     for parent in nodes[0].parents:
-        if parent.index < 0 or np.size(parent.value) == 1 or (parent.site and source.statement_of(parent.site)[:2] == statement):
+        if (
+            parent.index < 0
+            or np.size(parent.value) == 1
+            or (parent.site and source.statement_of(parent.site)[:2] == statement)
+        ):
             continue
-        users = [n for n in scene.behind_wrong if parent in n.parents and n.site and source.statement_of(n.site)[:2] == statement]
+        users = [
+            n
+            for n in scene.behind_wrong
+            if parent in n.parents and n.site and source.statement_of(n.site)[:2] == statement
+        ]
         if users[0] is not nodes[0]:
             continue
-        earlier = (n for n in scene.tape.nodes[: nodes[0].index] if n.value.shape == parent.value.shape and n is not parent)
+        earlier = (
+            n for n in scene.tape.nodes[: nodes[0].index] if n.value.shape == parent.value.shape and n is not parent
+        )
         for other in sorted(earlier, key=lambda n: (not _is_variable(n), abs(n.index - parent.index)))[:12]:
 
             def recompute(node: Node, operands: list[Any], old: Node = parent, new: Node = other) -> Any:
                 pairs = zip(node.parents, operands, strict=True)
                 return compute(node, [value_of(new, {}) if p is old else x for p, x in pairs])
 
-            yield users, recompute, "wrong-variable", f"this uses {scene.name(parent)} where {scene.name(other)} is needed"
+            yield (
+                users,
+                recompute,
+                "wrong-variable",
+                f"the line uses {scene.name(parent)} where {scene.name(other)} is needed",
+            )
 
 
 def _is_variable(node: Node) -> bool:

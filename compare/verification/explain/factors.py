@@ -5,6 +5,7 @@ contribution, that step and that multiple are the cause.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from compare.verification.explain.adjoints import Steps
 from compare.verification.explain.scene import Match, Scene, by_site, while_time_lasts
 from compare.verification.recording.tape import Call, Move, Node, Place
 from compare.verification.replay.sweep import compute
-from compare.verification.report import Finding, finding
+from compare.verification.report import Finding, finding, label
 
 _SUMS = ("numpy.add", "numpy.subtract", "jax.add", "jax.sub")
 
@@ -43,12 +44,13 @@ def wrong_factor(steps: Steps) -> list[Finding]:
 
 def _best(scene: Scene, terms: Iterator[Term]) -> list[Term]:
     """Those that explain everything; failing that, those with a round factor that explain a part."""
-    found = [term for term in terms if abs(term.factor - 1) > 1e-6]
+    found = [term for term in terms if abs(term.factor - 1) > 1e-10]
     rounded = [term for term in found if source.is_round(term.factor, scene.tape.numbers)]
     # With one or two wrong entries, almost any term fits with some factor.
     for pool in (rounded, [term for term in found if term.match.fixed.sum() > 2]):
         if whole := [term for term in pool if scene.is_whole(term.match)]:
-            return whole
+            # In w · w, half of the whole is also one of two paths left out; the factor is the plainer account.
+            return [term for term in whole if abs(term.factor) > 1e-7] or whole
     covered = np.any([term.match.fixed for term in rounded], axis=0)
     return rounded if rounded and covered.sum() >= 0.5 * scene.wrong.sum() else []
 
@@ -121,14 +123,18 @@ def _backward_terms(scene: Scene) -> Iterator[Term]:
 
             return scene.effect(nodes, scale)
 
+        change = cache(change)
         if fit := _fitted(scene, change, 2.0, -1):
             yield Term(nodes, position, *fit)
+        else:
+            yield from (Term(nodes, position, 1 - match.multiple, match) for match in scene.split_match(change(2.0)))
 
 
 def _likeliest_backward(steps: Steps, terms: list[Term]) -> list[Term]:
     """A factor can be applied anywhere along a chain. It is missing after the last array that is exactly right."""
     terms = sorted(terms, key=lambda term: (type(term.nodes[0].op) is Move, term.nodes[0].index))
     exact = [term.nodes[0].index for term in terms if term.position is None and steps.is_exact(term.nodes[0])]
+    exact = exact if abs(terms[0].factor - 1) > 1e-5 else []  # "exactly" is only to six digits
     later = [term for term in terms if term.nodes[0].index > max(exact, default=-1)] or terms
     calls = [term for term in later if type(term.nodes[0].op) is Call] or later
     # Scaling by a constant is where constants are written.
@@ -184,7 +190,7 @@ def _told_from_forward(steps: Steps, forward: list[Term], backward: list[Term]) 
         message += f", for {_entries(steps.scene, term.match)}" if term.match.spills else ""
         return finding("missing-path", message, [*fixes[:1], place])
     message = f"the gradient of {what} {source.factor_in_words(term.factor, steps.scene.tape.numbers)}"
-    return finding("sign" if abs(term.factor + 1) < 1e-7 else "scale", message, [*fixes[:2], place])
+    return finding(source.kind_of_factor(term.factor), message, [*fixes[:2], place])
 
 
 def _told_from_backward(steps: Steps, terms: list[Term], forward: list[Term]) -> Finding:
@@ -194,13 +200,17 @@ def _told_from_backward(steps: Steps, terms: list[Term], forward: list[Term]) ->
     what = source.expression_at(site) if term.position is None else f"a term of {source.expression_at(site)}"
     lines = list({other.nodes[0].site[0][:2]: other.nodes[0].site[0] for other in ranked}.values())[:2]
     lines += [_subject(steps.scene, _likeliest_forward(forward))[1]] if forward else []
-    where = f" for {_entries(steps.scene, term.match)}" if term.match.spills else ""
+    where = "" if steps.scene.is_whole(term.match) else f"in {_entries(steps.scene, term.match)}, "
     if abs(term.factor) < 1e-7:
-        return finding("extra-term", f"{what} does not belong in the gradient{where}: the cost has no such term", lines)
-    message = f"{what} {source.factor_in_words(1 / term.factor, steps.scene.tape.numbers)}{where}"
-    return finding("sign" if abs(term.factor + 1) < 1e-7 else "scale", message, lines)
+        return finding("extra-term", f"{where}{what} does not belong: the cost has no such term", lines)
+    message = f"{where}{what} {source.factor_in_words(1 / term.factor, steps.scene.tape.numbers)}"
+    return finding(source.kind_of_factor(term.factor), message, lines)
 
 
 def _entries(scene: Scene, match: Match) -> str:
-    leaf = next(leaf for leaf in scene.leaves if match.fixed[leaf.entries].any())
-    return f"{source.region(match.fixed[leaf.entries].reshape(leaf.shape))} of {leaf.name}"
+    leaves = [leaf for leaf in scene.leaves if match.fixed[leaf.entries].any()]
+    regions = [source.region(match.fixed[leaf.entries].reshape(leaf.shape)) for leaf in leaves]
+    if len(set(regions)) == 1:
+        names = "each parameter" if len(leaves) == len(scene.leaves) > 1 else ", ".join(label(x.name) for x in leaves)
+        return names if regions[0] == "every entry" else f"{regions[0]} of {names}"
+    return ", ".join(f"{region} of {label(leaf.name)}" for region, leaf in zip(regions, leaves[:3], strict=False))

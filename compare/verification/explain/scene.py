@@ -13,6 +13,7 @@ from compare.verification.explain import source
 from compare.verification.parameters import Leaf
 from compare.verification.recording.tape import Move, Node, ancestors
 from compare.verification.replay.sweep import Values, compute, value_of
+from compare.verification.report import label
 
 T = TypeVar("T")
 
@@ -86,7 +87,7 @@ class Scene:
         while type(node.op) is Move and len(node.parents) == 1 and node.parents[0].value.size == node.value.size:
             node = node.parents[0]
         if node.op is None:
-            return f"the parameter {self.leaves[self.tape.parameters.index(node)].name}"
+            return f"`{label(self.leaves[self.tape.parameters.index(node)].name)}`"
         if not node.site:
             return "the output"
         name, place = source.named(node.site)
@@ -105,12 +106,12 @@ class Scene:
     def repairs(self, effect: np.ndarray) -> bool:
         return bool(self.wrong.any() and np.all(np.abs(self.residual + effect) <= self.slack))
 
-    def match(self, term: np.ndarray) -> Match | None:
+    def match(self, term: np.ndarray, among: np.ndarray | bool = True) -> Match | None:
         """The multiple of `term` that equals the residual on every wrong entry that it touches."""
         term = np.where(self.known, term, 0)
         if not np.isfinite(term).all():
             return None
-        touched = self.wrong & (np.abs(term) > 1e-13 * np.abs(term).max())
+        touched = self.wrong & among & (np.abs(term) > 1e-13 * np.abs(term).max())
         if not touched.any():
             return None
         weights = np.abs(term[touched]) / np.maximum(self.slack[touched], 1e-300)
@@ -120,6 +121,16 @@ class Scene:
         if not fits[touched].all() or np.max(np.abs(self.residual[touched]) / self.slack[touched]) < 10:
             return None
         return Match(multiple, touched, not fits[~self.wrong].all())
+
+    def split_match(self, term: np.ndarray) -> list[Match]:
+        """Two multiples for two sets of entries, as when a penalty is both too large and applied to the biases."""
+        ratios = self.residual / term
+        usable = self.wrong & np.isfinite(ratios)
+        if usable.sum() < 6:
+            return []
+        most = np.isclose(ratios, np.quantile(ratios[usable], 0.5, method="lower"), rtol=1e-6, atol=0)
+        matches = [self.match(term, most), self.match(term, ~most)]
+        return [match for match in matches if match] if all(matches) else []
 
     def is_whole(self, match: Match) -> bool:
         return not match.spills and bool(match.fixed.sum() == self.wrong.sum())

@@ -87,17 +87,25 @@ def name_of_number(number: float, known: dict[str, float]) -> str | None:
 def is_round(factor: float, known: dict[str, float]) -> bool:
     """Whether a factor is one that a slip in a derivation would produce, and so unlikely to fit by chance."""
     size = abs(factor)
-    if size < 1e-7 or size > 1e7:
+    if not 1e-7 <= size <= 1e7:
         return size < 1e-7
     size = max(size, 1 / size)
+    if factor > 0 and size < 1 + 1e-6:
+        return False
     return abs(float(Fraction(size).limit_denominator(4)) - size) <= 1e-7 * size or bool(name_of_number(size, known))
+
+
+def kind_of_factor(factor: float) -> str:
+    return "sign" if abs(factor + 1) < 1e-7 else "constant" if abs(factor - 1) < 1e-3 else "scale"
 
 
 def factor_in_words(factor: float, known: dict[str, float]) -> str:
     """How a term that is `factor` times what it should be is wrong."""
     size = abs(factor)
-    if abs(size - 1) < 1e-7:
+    if abs(factor + 1) < 1e-7:
         return "has the wrong sign"
+    if abs(factor - 1) < 1e-3:
+        return f"is too {'large' if size > 1 else 'small'} by {abs(size - 1):.1e} of itself, as from a rounded constant"
     ratio = max(size, 1 / size)
     name = None if abs(ratio - 2) < 1e-7 else name_of_number(ratio, known)
     words = f"is {ratio:.7g} times too {'large' if size > 1 else 'small'}" + (f", which equals {name}" if name else "")
@@ -112,6 +120,8 @@ def region(mask: np.ndarray) -> str:
         lines = mask.any(axis=1 - axis) if mask.ndim == 2 else mask
         marked = np.flatnonzero(lines).tolist()
         if mask.sum() == len(marked) * mask.size // len(lines):
+            if len(marked) == len(lines) - 1 > 2:
+                return f"all but {word} {np.flatnonzero(~lines)[0]}"
             listed = marked if len(marked) <= 5 else [*marked[:3], "...", marked[-1]]
             plural = word if len(marked) == 1 else "entries" if word == "entry" else f"{word}s"
             return f"{plural} {', '.join(map(str, listed))}"

@@ -5,11 +5,11 @@ import numpy as np
 from compare.verification.explain import source
 from compare.verification.parameters import Leaf, Misfit
 from compare.verification.recording.tape import Move, Node, Place, Tape, ancestors
-from compare.verification.report import Finding, finding
+from compare.verification.report import Finding, finding, label
 
 
 def misfit_finding(tape: Tape | None, position: int, leaf: Leaf, misfit: Misfit) -> Finding:
-    message = f"the gradient of {leaf.name} {misfit.message}"
+    message = f"the gradient of {label(leaf.name)} {misfit.message}"
     shape = np.shape(misfit.given) if hasattr(misfit.given, "shape") else None
     if shape is not None and leaf.shape == shape[::-1]:
         message += "; it may need a transpose"

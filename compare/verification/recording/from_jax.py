@@ -7,19 +7,21 @@ by its undecorated body, so differentiating the tape never uses the rule that is
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import jax
 import numpy as np
+from jax.extend import source_info_util
 
 from compare.verification.errors import is_ours
 from compare.verification.recording.memory import gather, tags_of
+from compare.verification.recording.proxy import Proxy, needs_proxy, public_name
 from compare.verification.recording.sites import place_of
 from compare.verification.recording.tape import Call, Node, Place, Site, Slot, Tape
 from compare.verification.replay.primitives import in_numpy, walk
 
 _JAX = str(Path(jax.__file__).parent)
-_WITH_BODIES = ("cond", "while", "scan")
 
 
 class Untraceable(Exception):
@@ -27,14 +29,22 @@ class Untraceable(Exception):
 
 
 class Tracing:
-    """Lets `float(cost)` and `np.asarray(gradient)` pass a tracer through, in the role of a recorder."""
+    """In the role of a recorder: lets `float(cost)` and `np.asarray(gradient)` pass a tracer through."""
 
-    def __init__(self, disguise: Callable[[Any, Any], Any]) -> None:
-        self.disguise = partial(disguise, self)
+    def disguise(self, item: Any) -> Any:
+        if type(item) is FunctionType:
+            return partial(_with_own_lines, item)
+        return Proxy(self, item, public_name(item)) if needs_proxy(item) else item
 
     def call(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         converts = name in ("builtins.float", "numpy.asarray", "numpy.array", "numpy.float64")
         return args[0] if converts and isinstance(args[0], jax.core.Tracer) else function(*args, **kwargs)
+
+
+def _with_own_lines(backward_rule: Callable[..., Any], *args: Any) -> Any:
+    """JAX files a backward rule's operations under the forward call's line, unless the context has no traceback."""
+    with source_info_util.user_context(False):  # type: ignore[arg-type]
+        return backward_rule(*args)
 
 
 def trace(run: Callable[[list[Any]], Any], leaves: Sequence[Any]) -> Tape:
@@ -57,8 +67,10 @@ def _constant(value: Any) -> Node:
 
 def _record(tape: Tape, equation: Any, parents: list[Node]) -> list[Node]:
     primitive, settings = equation.primitive, equation.params
-    if primitive.name in _WITH_BODIES and "custom_" in str(settings) and any(parent.active for parent in parents):
-        raise Untraceable(f"a custom rule sits inside lax.{primitive.name}")
+    if primitive.name in ("cond", "while"):
+        return _follow(tape, equation, parents)
+    if primitive.name == "scan" and "custom_" in str(settings) and any(parent.active for parent in parents):
+        raise Untraceable("a custom rule sits inside lax.scan")
 
     def bind(*operands: Any, **_: Any) -> Any:
         if primitive.name == "stop_gradient":  # it changes what JAX reports, not what the derivative is
@@ -81,6 +93,24 @@ def _record(tape: Tape, equation: Any, parents: list[Node]) -> list[Node]:
             tape.note_precision(node.value.dtype)
         nodes.append(node)
     return nodes
+
+
+def _follow(tape: Tape, equation: Any, operands: list[Node]) -> list[Node]:
+    """Record the branch or the turns that these values take, as Python's own control flow would be."""
+    settings = equation.params
+
+    def run(program: Any, inputs: list[Node]) -> list[Node]:
+        return walk(program, inputs, _constant, partial(_record, tape))
+
+    if equation.primitive.name == "cond":
+        return run(settings["branches"][int(operands[0].value)], operands[1:])
+    first, second = settings["cond_nconsts"], settings["cond_nconsts"] + settings["body_nconsts"]
+    state = operands[second:]
+    while run(settings["cond_jaxpr"], operands[:first] + state)[0].value:
+        state = run(settings["body_jaxpr"], operands[first:second] + state)
+        tape.spend(1, 0)
+    tape.tests[_site(equation)] = {True, False}
+    return state
 
 
 def _ignoring_keywords(function: Callable[..., Any], *operands: Any, **_: Any) -> Any:

@@ -23,9 +23,11 @@ def home_of(item: Any) -> str:
         return item.__name__
     if isinstance(item, np.ufunc):
         return "numpy"
+    if type(item).__name__ == "SuperLU":  # it does not say
+        return "scipy.sparse.linalg"
     owner = getattr(item, "__self__", None) if type(item).__name__.endswith(("method", "builtin_function")) else None
     if owner is not None and not isinstance(owner, ModuleType | type):
-        return type(owner).__module__ or ""
+        return home_of(owner)
     home = getattr(item, "__module__", None) if callable(item) else None
     return home if isinstance(home, str) else type(item).__module__ or ""
 
@@ -65,11 +67,12 @@ def public_name(item: Any) -> str:
 class Proxy:
     """A library's module, function, class or object. Calls go to the recorder; attributes are disguised in turn."""
 
-    __slots__ = ("_members", "_name", "_recorder", "_value")
+    __slots__ = ("_members", "_name", "_recipe", "_recorder", "_value")
     __array_ufunc__ = None  # makes `array @ proxy` defer to the proxy
 
-    def __init__(self, recorder: Any, value: Any, name: str) -> None:
-        for slot, content in zip(Proxy.__slots__, ({}, name, recorder, value), strict=True):
+    def __init__(self, recorder: Any, value: Any, name: str, recipe: Any = None) -> None:
+        """`recipe` is the call that built the object, if it was built from values that depend on the parameters."""
+        for slot, content in zip(Proxy.__slots__, ({}, name, recipe, recorder, value), strict=True):
             object.__setattr__(self, slot, content)
 
     @property  # type: ignore[misc]
@@ -84,6 +87,8 @@ class Proxy:
         member = getattr(self._value, name)
         if name.startswith("__"):
             return member
+        if self._recipe and not isinstance(member, int | str | tuple | np.dtype):
+            return self._recorder.call(f"{self._name}.{name}", getattr, (self, name), {})
         is_method = callable(member) and getattr(member, "__self__", None) is self._value
         if is_method and not isinstance(self._value, ModuleType):
             return Proxy(self._recorder, member, f"{self._name}.{name}")
@@ -96,16 +101,20 @@ class Proxy:
         setattr(self._value, name, self._recorder.escape(new, self._name))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._recipe:
+            return self._recorder.call(self._name, operator.call, (self, *args), kwargs)
         return self._recorder.call(self._name, self._value, args, kwargs)
 
     def __getitem__(self, index: Any) -> Any:
+        if self._recipe:
+            return self._recorder.call(f"{self._name}[]", operator.getitem, (self, index), {})
         return self._recorder.call(f"{self._name}[]", self._value.__getitem__, (index,), {})
 
     def __setitem__(self, index: Any, new: Any) -> None:
         self._value[self._recorder.escape(index, self._name)] = self._recorder.escape(new, self._name)
 
     def __iter__(self) -> Iterator[Any]:
-        return (self._recorder.disguise(item) for item in self._value)
+        return (self._recorder.disguise(item) for item in self._recorder.escape(self, self._name))
 
     def __instancecheck__(self, instance: Any) -> bool:
         return isinstance(instance, self._value)
@@ -120,7 +129,7 @@ class Proxy:
         return hash(self._value)
 
     def __neg__(self) -> Any:
-        return self._recorder.disguise(-self._value)
+        return self._recorder.call(f"-{self._name}", operator.neg, (self,), {})
 
     def __repr__(self) -> str:
         return repr(self._value)

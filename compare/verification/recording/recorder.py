@@ -27,6 +27,31 @@ def _is_inexact(item: Any) -> bool:
     return item.dtype.kind in "fc" if is_array(item) else issubclass(type(item), float | complex | np.inexact)
 
 
+def _is_array_like(item: Any) -> bool:
+    """A list that NumPy reads as one array, as in `np.mean(losses)`. JAX does not."""
+    if type(item) not in (list, tuple):
+        return False
+    parts = flatten(item)
+    has_values = any(type(part) is StandIn or (type(item) is list and _is_inexact(part)) for part in parts)
+    numeric = all(isinstance(part, np.ndarray | np.number | float | int | complex) for part in parts)
+    return has_values and numeric and len({getattr(part, "shape", ()) for part in parts}) == 1
+
+
+def _with_slots(call: Call) -> tuple[Call, list[Node]]:
+    """A call whose arguments hold nodes, split into a template and its parents."""
+    parents: list[Node] = []
+
+    def slot(item: Any) -> Any:
+        if type(item) is Call:
+            return item._replace(args=map_nested(slot, item.args), kwargs=map_nested(slot, item.kwargs))
+        if type(item) is not Node:
+            return item
+        parents.append(item)
+        return Slot(len(parents) - 1)
+
+    return slot(call), parents
+
+
 def _may_repeat(index: Any) -> bool:
     parts = index if type(index) is tuple else (index,)
     return any(type(part) is list or (is_array(part) and part.dtype.kind in "iu") for part in parts)
@@ -40,6 +65,7 @@ class Recorder:
     def __init__(self, base: FrameType) -> None:
         self.tape = Tape()
         self.running = True
+        self._inside = ""  # the library call in progress
         self.site = Sites(base, self.tape.numbers).current
         self._memories: weakref.WeakValueDictionary[int, Memory] = weakref.WeakValueDictionary()
         self._kept: set[Memory] = set()  # arrays that the user may hold without a stand-in
@@ -48,6 +74,9 @@ class Recorder:
 
     def stop(self) -> None:
         self.running = False
+        for memory in self._kept:
+            if memory.version:  # the user's buffers are about to be put back as they were
+                memory.release()
         self._kept.clear()
 
     # ---- values in and out
@@ -88,7 +117,9 @@ class Recorder:
     def escape(self, item: Any, through: str) -> Any:
         """The plain value, for code that the recording cannot follow."""
         for part in flatten(item) if self.running else []:
-            if type(part) is StandIn:
+            if type(part) is Proxy and part._recipe:
+                self.tape.escapes.append(Escape(self.site(), through, len(self.tape.nodes)))
+            elif type(part) is StandIn:
                 if self._is_tracked(part) and self.node_of(part).active:
                     self.tape.escapes.append(Escape(self.site(), through, len(self.tape.nodes)))
                 if part._memory:
@@ -146,7 +177,7 @@ class Recorder:
 
     def operate(self, name: str, function: Callable[..., Any], operands: tuple[Any, Any]) -> Any:
         """A binary operator. Matrices and sparse matrices give some of them another meaning."""
-        left, right = values = [_unwrap(operand) for operand in operands]
+        left, right = values = self.plain(operands)
         are_arrays = np.ndim(left) > 0 and np.ndim(right) > 0 if name == "multiply" else False
         if any(hasattr(value, "toarray") for value in values):
             is_matrix = any(type(value).__name__.endswith("matrix") for value in values)
@@ -161,6 +192,8 @@ class Recorder:
     def call(self, name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not self.running:
             return function(*self.plain(args), **self.plain(kwargs))
+        if self._inside:  # a library is calling back, as `quad` does; it gets plain values
+            return function(*self.escape(args, self._inside), **self.escape(kwargs, self._inside))
         rewrite = rewrite_of(name, function)
         if rewrite:
             return rewrite(self, *args, **kwargs)
@@ -171,10 +204,16 @@ class Recorder:
         kwargs = {key: value for key, value in kwargs.items() if not key.startswith("overwrite_")}
         if name.endswith("shuffle"):
             self.escape(args, name)
-        result = function(*self.plain(args), **self.plain(kwargs))
+        self._inside = name
+        try:
+            result = function(*self.plain(args), **self.plain(kwargs))
+        finally:
+            self._inside = ""
+        if type(result) in (bool, np.bool_):
+            self.tape.tests.setdefault(self.site(), set()).add(bool(result))
+        if result is None:  # it may have written to an argument
+            self.escape((args, kwargs), name)
         if type(result) in (bool, np.bool_, int, str) or result is None:
-            if result is None:  # it may have written to an argument
-                self.escape((args, kwargs), name)
             return result
         return self._record(name, function, args, kwargs, result)
 
@@ -191,19 +230,20 @@ class Recorder:
     def _record(self, name: str, function: Any, args: Any, kwargs: Any, result: Any) -> Any:
         inputs = [item for item in flatten((args, kwargs)) if type(item) is StandIn]
         tracked = any(self._is_tracked(item) for item in inputs)
+        from_recipe = any(type(item) is Proxy and item._recipe for item in flatten((args, kwargs)))
         moved = catalogue.moved_arguments(name, args, kwargs)
-        is_constant = not inputs or catalogue.has_no_derivative(name) or (moved is not None and not tracked)
+        is_constant = (
+            not (inputs or from_recipe) or catalogue.has_no_derivative(name) or (moved is not None and not tracked)
+        )
         if catalogue.draws_randomly(name):
             is_constant = True
             self.escape((args, kwargs), name)
 
         def one(value: Any, output: int | None) -> Any:
             if not is_array(value) and not isinstance(value, np.generic | float | complex | int | str | None):
-                if moved is None and not is_constant:
-                    self.escape((args, kwargs), name)
-                return self.disguise(value)
+                return self._object(value, None if moved or is_constant else Call(name, function, args, kwargs, output))
             if is_array(value) and id(root_of(value)) in self._memories:
-                if value.dtype == root_of(value).dtype:
+                if value.dtype == root_of(value).dtype and not from_recipe:
                     return self._view(value, inputs)
                 value = value.copy() if self._memory_of(value).tracked else np.array(value)
             if is_constant or not _is_inexact(value):
@@ -212,7 +252,7 @@ class Recorder:
             array = np.asarray(value)
             self.tape.note_precision(array.dtype)
             if moved is None:
-                return self.adopt(value, self._arithmetic(name, function, args, kwargs, array, output))
+                return self.adopt(value, self._arithmetic(Call(name, function, args, kwargs, output), array))
             tags = self._moved_tags(name, function, args, kwargs, moved)
             return self.adopt(value, gather(self.tape, array, tags if output is None else tags[output], self.site()))
 
@@ -230,20 +270,34 @@ class Recorder:
             self.node_of(view)  # now, so that it carries this line
         return view
 
-    def _arithmetic(self, name: str, function: Any, args: Any, kwargs: Any, value: Any, output: int | None) -> Any:
-        parents: list[Node] = []
+    def _object(self, value: Any, call: Call | None) -> Any:
+        """A sparse matrix, a spline or the like. Its making is recorded as a part of each call that uses it."""
+        if call is None:
+            return self.disguise(value)
+        recipe = call._replace(args=map_nested(self._pinned, call.args), kwargs=map_nested(self._pinned, call.kwargs))
+        if not any(parent.active for parent in _with_slots(recipe)[1]):
+            return self.disguise(value)
+        if needs_proxy(value):
+            return Proxy(self, value, call.name, recipe)
+        self.escape((call.args, call.kwargs), call.name)
+        return value
 
-        def slot(item: Any) -> Any:
-            if type(item) is not StandIn and not is_array(item) and not _is_inexact(item):
-                return _unwrap(item)
-            parents.append(self.node_of(item))
-            return Slot(len(parents) - 1)
+    def _pinned(self, item: Any) -> Any:
+        """An argument as it is now: a node for a value, and its recipe for an object that has one."""
+        if type(item) is Proxy:
+            return item._recipe or item._value
+        return self.node_of(item) if type(item) is StandIn or is_array(item) or _is_inexact(item) else item
 
+    def _arithmetic(self, call: Call, value: np.ndarray) -> Node | None:
+        takes_arrays = not call.name.endswith("multi_dot")
+        args = tuple(self.numpy.asarray(arg) if takes_arrays and _is_array_like(arg) else arg for arg in call.args)
         # A replay is in float64 whatever precision was asked for.
-        args, kwargs = map_nested(slot, (args, {key: item for key, item in kwargs.items() if key != "dtype"}))
+        kwargs = {key: item for key, item in call.kwargs.items() if key != "dtype"}
+        args, kwargs = map_nested(self._pinned, (args, kwargs))
+        call, parents = _with_slots(call._replace(args=args, kwargs=kwargs))
         if value.ndim == 0 and not any(parent.active for parent in parents):
             return None
-        return self.tape.add(value, Call(name, function, args, kwargs, output), parents, self.site())
+        return self.tape.add(value, call, parents, self.site())
 
     def _moved_tags(self, name: str, function: Any, args: Any, kwargs: Any, moved: tuple[int | str, ...]) -> Any:
         if name == "getitem" and args[0]._memory and type(args[0]._value) is np.ndarray:

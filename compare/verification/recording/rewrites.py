@@ -41,7 +41,9 @@ def _sort(recorder: Any, a: Any, axis: int | None = -1, *_: Any, **__: Any) -> A
 
 
 def _partition(recorder: Any, a: Any, kth: Any, axis: int | None = -1) -> Any:
-    return recorder.numpy.take_along_axis(recorder.numpy.asarray(a), np.argpartition(recorder.plain(a), kth, axis), axis)
+    return recorder.numpy.take_along_axis(
+        recorder.numpy.asarray(a), np.argpartition(recorder.plain(a), kth, axis), axis
+    )
 
 
 def _fill_diagonal(recorder: Any, a: Any, val: Any, wrap: bool = False) -> None:
@@ -83,6 +85,15 @@ def _vectorized(recorder: Any, function: Callable[..., Any], *args: Any) -> Any:
     return xp.array([function(*(array[index] for array in arrays)) for index in np.ndindex(shape)]).reshape(shape)
 
 
+def _sparse_solve(recorder: Any, A: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
+    """JAX differentiates a dense solve, so a small system whose matrix depends on the parameters is made one."""
+    from scipy.sparse.linalg import spsolve
+
+    if getattr(A, "_recipe", None) and A.shape[0] <= 500 and isinstance(b, np.ndarray) and b.ndim == 1:
+        return recorder.numpy.linalg.solve(A.toarray(), b)
+    return recorder.call("scipy.sparse.linalg.spsolve()", spsolve, (A, b, *args), kwargs)
+
+
 class _Frozen:
     """`stats.norm(mu, sigma)`: passes its arguments on to the distribution's own methods."""
 
@@ -109,6 +120,7 @@ _REWRITES: dict[str, Callable[..., Any]] = {
     "ndarray.sort": lambda recorder, a, *args, **kwargs: recorder.write(a, ..., _sort(recorder, a, *args, **kwargs)),
     "ndarray.fill": lambda recorder, a, value: recorder.write(a, ..., value),
     "ndarray.tolist": _to_list,
+    "scipy.sparse.linalg.spsolve": _sparse_solve,
     "math.fsum": lambda recorder, items: recorder.numpy.sum(recorder.numpy.array(list(items))).item(),
     "math.prod": lambda recorder, items: recorder.numpy.prod(recorder.numpy.array(list(items))).item(),
 }

@@ -133,7 +133,8 @@ class _Flat:
         return self._array[self._index(index)]
 
     def __setitem__(self, index: Any, new: Any) -> None:
-        self._array[self._index(index)] = np.ravel(new) if np.ndim(new) > 1 else new
+        new = self._array._recorder.numpy.asarray(new)
+        self._array[self._index(index)] = new.ravel() if new.ndim > 1 else new
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self[:])

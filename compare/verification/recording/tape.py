@@ -40,8 +40,15 @@ class Call(NamedTuple):
     output: int | None = None  # which of several results the node holds
     rule: Callable[..., Any] | None = None  # the same function in JAX, if there is one
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether an argument is itself a call: an object, such as a spline, that is built from the parents."""
+        return any(type(item) is Call for item in flatten((self.args, self.kwargs)))
+
     def apply(self, function: Callable[..., Any], values: Sequence[Any]) -> Any:
         def fill(item: Any) -> Any:
+            if type(item) is Call:
+                return item.apply(item.function, values)
             return values[item.parent] if type(item) is Slot else item
 
         result = function(*map_nested(fill, self.args), **map_nested(fill, self.kwargs))
@@ -88,6 +95,7 @@ class Tape:
     escapes: list[Escape] = field(default_factory=list)
     truncations: list[Site] = field(default_factory=list)  # where a fraction became an integer, and the array was made
     collisions: list[Node] = field(default_factory=list)  # what was left of a write through a repeated index
+    tests: dict[Site, set[bool]] = field(default_factory=dict)  # the outcomes of each comparison of two numbers
     misfits: dict[int, Node] = field(default_factory=dict)  # gradients of the wrong shape, by parameter
     numbers: dict[str, float] = field(default_factory=dict)  # the user's named sizes and settings
     eps: float = FLOAT64_EPS  # of the coarsest arithmetic in the run

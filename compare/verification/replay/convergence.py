@@ -1,6 +1,7 @@
 """How far an iteration inside the user's code was from its limit when it stopped."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,23 +11,30 @@ from compare.verification.recording.tape import Call, Node, Site, Tape
 _LIBRARY_TOLERANCE = 1e-7  # what SciPy's iterative solvers leave, about
 
 
-def unfinished_iteration(tape: Tape) -> tuple[Site, float] | None:
-    """The loop that was least converged among those that converge, and the relative size of its last step.
+class Iteration(NamedTuple):
+    site: Site
+    last_step: float  # relative
+    has_tolerance: bool  # it stops when a test says so, and not after a fixed count
 
-    A gradient derived for the exact solution differs from that of the code as written by about this much.
+
+def unfinished_iteration(tape: Tape) -> Iteration | None:
+    """The loop that was least converged among those that converge.
+
+    A gradient derived for the exact solution differs from that of the code as written by about its last step.
     """
-    found = [(escape.site, _LIBRARY_TOLERANCE) for escape in tape.escapes if is_iterative(escape.through)]
+    found = [Iteration(e.site, _LIBRARY_TOLERANCE, True) for e in tape.escapes if is_iterative(e.through)]
+    has_exit = any(len(outcomes) == 2 for outcomes in tape.tests.values())
     turns: dict[Site, list[Node]] = defaultdict(list)
     for node in tape.nodes:
         if type(node.op) is Call and node.active:
             turns[node.site].append(node)
             if is_iterative(node.op.name):
-                found.append((node.site, _LIBRARY_TOLERANCE))
+                found.append(Iteration(node.site, _LIBRARY_TOLERANCE, True))
     for site, nodes in turns.items():
         if len(nodes) >= 4 and len({node.value.shape for node in nodes}) == 1:
             step = _last_step(np.array([node.value.ravel() for node in nodes]))
-            found += [(site, step)] if step else []
-    return max(found, key=lambda pair: pair[1], default=None)
+            found += [Iteration(site, step, has_exit)] if step else []
+    return max(found, key=lambda iteration: iteration.last_step, default=None)
 
 
 def _last_step(iterates: np.ndarray) -> float:

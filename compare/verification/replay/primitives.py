@@ -51,7 +51,9 @@ def _without_settings(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **_: function(*args)
 
 
-_SAME_NAME = "add exp log log1p expm1 tanh sin cos tan sinh cosh sqrt square abs sign real imag conj pow atan2 atan asin"
+_SAME_NAME = (
+    "add exp log log1p expm1 tanh sin cos tan sinh cosh sqrt square abs sign real imag conj pow atan2 atan asin"
+)
 _RENAMED: dict[str, Callable[..., Any]] = {
     "add_any": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative,
     "max": np.maximum, "min": np.minimum, "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal,
@@ -75,7 +77,9 @@ _IN_NUMPY: dict[str, Callable[..., Any]] = {
     "integer_pow": lambda x, *, y: x**y,
     "transpose": lambda x, *, permutation: x.transpose(permutation),
     "squeeze": lambda x, *, dimensions: x.squeeze(dimensions),
-    "reshape": lambda x, *, new_sizes, dimensions, **_: (x.transpose(dimensions) if dimensions else x).reshape(new_sizes),
+    "reshape": lambda x, *, new_sizes, dimensions, **_: (x.transpose(dimensions) if dimensions else x).reshape(
+        new_sizes
+    ),
     "reduce_sum": lambda x, *, axes, **_: x.sum(tuple(axes)),
     "reduce_max": lambda x, *, axes, **_: x.max(tuple(axes)),
     "reduce_min": lambda x, *, axes, **_: x.min(tuple(axes)),

@@ -30,9 +30,9 @@ class Pullback(NamedTuple):
 def pullback_of(node: Node, operands: Sequence[Any]) -> Pullback:
     call = node.op
     assert isinstance(call, Call)
-    if call.name == "sparse.matmul":
+    if call.name == "sparse.matmul" and not call.is_nested:
         return Pullback(_through_sparse(call), True)
-    rule = call.rule or rule_for(call.name)
+    rule = None if call.is_nested else call.rule or rule_for(call.name)
     # JAX wants some constants as plain values (a sort order, a bin count); tracing them would let one program serve
     # every turn of a loop, so that is tried first.
     for trace_constants in (True, False) if rule else ():
@@ -90,7 +90,7 @@ def _by_jax(node: Node, call: Call, rule: Any, operands: Sequence[Any], trace_co
         value_of = cotangents_of if elementary else Program(forward, values)
         if key is not None and len(_programs) < 5000:
             _programs[key] = value_of, cotangents_of
-    signs = None if elementary or call.rule else _signs(evaluate(node, operands), value_of(values)[0])
+    signs = None if elementary or call.rule else _signs(call, evaluate(node, operands), value_of(values)[0])
 
     def apply(cotangent: Any, operands: Sequence[Any]) -> list[Any]:
         inputs = [cotangent if signs is None else cotangent * signs, *[np.asarray(operands[i]) for i in traced]]
@@ -106,15 +106,19 @@ def _signature(call: Call, values: list[Any], active: list[int], fixed: dict[int
     if any(isinstance(item, np.ndarray) for item in settings):
         return None
     # The repr keeps the nesting, and tells 1 from 1.0 and True.
-    return call.name, repr((call.args, call.kwargs, call.output, active, fixed, shape)), *[
-        (value.shape, value.dtype) for value in values
-    ]
+    return (
+        call.name,
+        repr((call.args, call.kwargs, call.output, active, fixed, shape)),
+        *[(value.shape, value.dtype) for value in values],
+    )
 
 
-def _signs(expected: np.ndarray, got: np.ndarray) -> np.ndarray | None:
+def _signs(call: Call, expected: np.ndarray, got: np.ndarray) -> np.ndarray | None:
     """Check JAX's value. Eigenvectors and QR factors may come with other signs, which the cotangent then needs too."""
     finite = np.isfinite(expected)
-    tolerance = 1e-6 * np.abs(expected[finite]).max(initial=0)
+    # A solve may differ by its conditioning. A special function that differs is a rougher approximation in JAX.
+    precision = 1e-11 if call.name.startswith(("scipy.special", "math")) else 1e-6
+    tolerance = precision * np.abs(expected[finite]).max(initial=0)
     if np.all(np.abs(expected - got)[finite] <= tolerance):
         return None
     flipped = (expected * np.conj(got)).real < 0
@@ -134,7 +138,7 @@ def _through_sparse(call: Call) -> Callable[..., Any]:
 def _by_probing(node: Node, call: Call, operands: Sequence[Any]) -> Pullback:
     """The Jacobian of a function that JAX lacks, column by column.
 
-    That is exact where the function is linear in each argument, as filters, transforms and solves with a fixed matrix
+    That is exact where the function is affine in each argument, as filters, transforms and solves with a fixed matrix
     are. Otherwise it is a difference quotient, good enough to explain a disagreement but not to find one.
     """
     active = [i for i, parent in enumerate(node.parents) if parent.active]
@@ -147,10 +151,10 @@ def _by_probing(node: Node, call: Call, operands: Sequence[Any]) -> Pullback:
         def of(x: np.ndarray, i: int = i) -> np.ndarray:
             return evaluate(node, [*operands[:i], x, *operands[i + 1 :]]).ravel()
 
-        linear = _is_linear(of, operands[i])
-        exact &= linear
+        affine = _is_affine(of, operands[i])
+        exact &= affine
         units = (1, 1j) if operands[i].dtype.kind == "c" else (1,)
-        columns.append([(unit, _jacobian(of, operands[i], unit, linear)) for unit in units])
+        columns.append([(unit, _jacobian(of, operands[i], unit, affine)) for unit in units])
 
     def apply(cotangent: Any, _: Sequence[Any]) -> list[Any]:
         # JAX pairs a cotangent with a change as Re(cotangent · change).
@@ -162,21 +166,29 @@ def _by_probing(node: Node, call: Call, operands: Sequence[Any]) -> Pullback:
     return Pullback(apply, exact)
 
 
-def _is_linear(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> bool:
-    other = np.random.default_rng(0).normal(size=x.shape) * (np.abs(x).max() or 1)
+def _sizes(x: np.ndarray) -> np.ndarray:
+    return np.where(x == 0, np.abs(x).max() or 1, np.abs(x))
+
+
+def _is_affine(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> bool:
+    other = np.random.default_rng(0).normal(size=x.shape) * _sizes(x)
     try:
-        parts = function(x), -2 * function(other.astype(x.dtype))
+        parts = function(x), -2 * function(other.astype(x.dtype)), 2 * function(0 * x)
         gap = np.abs(function(x - 2 * other) - sum(parts)).max()
     except Exception:
         return False
-    return bool(gap <= 1e-11 * max(np.abs(part).max() for part in parts))
+    # Measured against what changes: a function that saturates is constant to many digits without being affine.
+    return bool(gap <= 1e-11 * np.abs(parts[0] - parts[2] / 2).max())
 
 
-def _jacobian(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray, unit: complex, linear: bool) -> np.ndarray:
-    rows = []
+def _jacobian(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray, unit: complex, affine: bool) -> np.ndarray:
+    rows, sizes = [], _sizes(x)
+    at_zero = function(0 * x) if affine else None
+    if at_zero is not None and at_zero.any():  # long steps, so that subtracting the offset costs no digits
+        sizes = 1e6 * np.maximum(sizes, sizes.max())
     for index in np.ndindex(x.shape):
         step = np.zeros_like(x)
-        size = 1.0 if linear else 1e-5 * (abs(x[index]) or np.abs(x).max() or 1)
+        size = sizes[index] * (1 if affine else 1e-5)
         step[index] = unit * size
-        rows.append(function(step) if linear else (function(x + step) - function(x - step)) / (2 * size))
+        rows.append((function(step) - at_zero if affine else (function(x + step) - function(x - step)) / 2) / size)
     return np.array(rows)

@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from compare.verification.recording.tape import Call, Move, Node, ancestors
+from compare.verification.recording.tape import FLOAT64_EPS, Call, Move, Node, ancestors
 from compare.verification.replay.sweep import Autodiff, Values, replay, value_of, widened
 
 _TRIALS = 3
 _DISTURBANCE = 16  # in units of the machine epsilon; much less would itself be rounded away
 _MARGIN = 6
 _SUMS = ("sum", "mean", "matmul", "dot", "einsum")
+_SATURATING = ("tanh", "expit", "logistic", "softmax", "expm1", "sinc")
+_SPECIAL = ("scipy.special", "scipy.stats")  # accurate to some hundred units in the last place, not to one
+_SPECIAL_DISTURBANCE = 8
 
 
 def rounding_error(autodiff: Autodiff) -> np.ndarray:
@@ -31,7 +34,7 @@ def rounding_error(autodiff: Autodiff) -> np.ndarray:
         size = _DISTURBANCE * tape.eps
         start = {constant: _disturbed_constant(constant.value, size, trial) for constant in constants}
         values = replay(nodes, start, partial(_disturbed_result, size, trial))
-        adjoints = autodiff.sweep(values, partial(_disturbed_cotangent, _DISTURBANCE * 2.0**-52, trial))
+        adjoints = autodiff.sweep(values, partial(_disturbed_cotangent, autodiff.adjoints, trial))
         # A NaN in the user's own gradient is a finding, not rounding.
         moved = np.where(np.isfinite(given), np.abs(value_of(tape.gradient, values) - given), 0)
         worst = np.maximum(worst, np.nan_to_num(moved + np.abs(autodiff.gradient(adjoints) - truth), nan=np.inf))
@@ -44,29 +47,37 @@ def _disturbed_result(size: float, trial: int, node: Node, value: Any) -> Any:
     if type(node.op) is Call and node.op.name.endswith(_SUMS):  # a long sum rounds once per term
         terms = max(np.size(parent.value) for parent in node.parents) / max(value.size, 1)
         size *= max(1.0, terms**0.5 / _DISTURBANCE)
-    return _disturbed(value, size, (trial, *[place[1:] for place in node.site]))
+    if type(node.op) is Call and node.op.name.startswith(_SPECIAL):
+        size = max(size, _SPECIAL_DISTURBANCE * _DISTURBANCE * FLOAT64_EPS)
+    return disturbed(value, size, (trial, *[place[1:] for place in node.site]))
 
 
-def _disturbed_cotangent(size: float, trial: int, node: Node, position: int, cotangent: Any) -> Any:
-    return cotangent if type(node.op) is Move else _disturbed(cotangent, size, (trial, node.index, position))
+def _disturbed_cotangent(adjoints: Values, trial: int, node: Node, position: int, cotangent: Any) -> Any:
+    if type(node.op) is not Call:
+        return cotangent
+    size, salt, operand = _DISTURBANCE * FLOAT64_EPS, (trial, node.index, position), node.parents[position].value
+    if node.op.name.startswith(_SPECIAL):
+        size *= _SPECIAL_DISTURBANCE
+    cotangent = disturbed(cotangent, size, salt)
+    if operand.shape == node.value.shape and node.op.name.endswith(_SATURATING):
+        # Autodiff takes these slopes from the value, as in 1 − tanh², so they share its absolute rounding.
+        blur = adjoints[node] * node.value
+        cotangent = cotangent + (disturbed(blur, size, salt) - blur)
+    return cotangent
 
 
 def _disturbed_constant(value: Any, size: float, trial: int) -> Any:
-    if type(value) is float:
-        # 0.7978845608 stands for √(2/π): a literal of seven to thirteen digits is only as good as its last one.
-        digits = len(f"{abs(value):.15e}".partition("e")[0].replace(".", "").rstrip("0"))
-        return value * (1 + (-1) ** trial * 10.0 ** (1 - digits) / 4) if 7 <= digits <= 13 else value
     value = widened(value)
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "fc" or value.size > 100_000:
         return value  # disturbing the other operand of a large product has the same effect
-    return np.where(value == np.round(value), value, _disturbed(value, size, (trial,)))
+    return np.where(value == np.round(value), value, disturbed(value, size, (trial,)))
 
 
-def _disturbed(value: Any, size: float, salt: tuple[Any, ...]) -> Any:
+def disturbed(value: Any, size: float, salt: tuple[Any, ...]) -> Any:
     """Like real rounding, the disturbance is a function of the value: ties, symmetry and exact zeros survive it."""
     value = np.asarray(value)
     if value.dtype.kind == "c":
-        return np.asarray(_disturbed(value.real, size, salt) + 1j * _disturbed(value.imag, size, salt))
+        return np.asarray(disturbed(value.real, size, salt) + 1j * disturbed(value.imag, size, salt))
     bits = np.abs(value, dtype=np.float64).ravel().view(np.int64)
     bits = (bits ^ (bits >> 32) ^ hash(salt)) * 0x5851F42D4C957F2D
     bits = (bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D

@@ -4,12 +4,13 @@ Most share a name with it. A counterpart is trusted only where it reproduces the
 """
 
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from importlib import import_module
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.scipy import linalg, special
 
 Rule = Callable[..., Any]
@@ -20,7 +21,7 @@ _ALIASES = {
     "scipy.special.loggamma": "scipy.special.gammaln", "scipy.special.log1p": "numpy.log1p",
     "scipy.special.expm1": "numpy.expm1", "scipy.special.cbrt": "numpy.cbrt", "scipy.special.sinc": "numpy.sinc",
     "scipy.linalg.norm": "numpy.linalg.norm", "scipy.linalg.pinv": "numpy.linalg.pinv",
-    "scipy.linalg.eigvalsh": "numpy.linalg.eigvalsh", "scipy.linalg.svdvals": "numpy.linalg.svdvals",
+    "scipy.linalg.svdvals": "numpy.linalg.svdvals",
     "scipy.linalg.lstsq": "numpy.linalg.lstsq", "scipy.signal.oaconvolve": "scipy.signal.fftconvolve",
 }  # fmt: skip
 
@@ -41,6 +42,35 @@ def _cholesky_factor(a: Any, lower: bool = False, **_: Any) -> Any:
     return (factor + jnp.triu(a, 1) if lower else factor.conj().T + jnp.tril(a, -1)), lower
 
 
+def _symmetric_eigen(
+    a: Any, b: Any = None, *, eigvals_only: bool = False, subset_by_index: Any = None, **_: Any
+) -> Any:
+    whiten = jnp.eye(len(a)) if b is None else jnp.linalg.inv(jnp.linalg.cholesky(b))
+    values, vectors = jnp.linalg.eigh(whiten @ a @ whiten.conj().T)
+    kept = slice(subset_by_index[0], subset_by_index[1] + 1) if subset_by_index else slice(None)
+    return values[kept] if eigvals_only else (values[kept], (whiten.conj().T @ vectors)[:, kept])
+
+
+def _sylvester(a: Any, b: Any, q: Any) -> Any:
+    return _solve_flat(jnp.kron(a, jnp.eye(len(b))) + jnp.kron(jnp.eye(len(a)), b.T), q)
+
+
+def _solve_flat(operator: Any, q: Any) -> Any:
+    return jnp.linalg.solve(operator, q.ravel()).reshape(q.shape)
+
+
+def _filtered(b: Any, a: Any, x: Any) -> Any:
+    """`lfilter` of one signal, as the recurrence that defines it."""
+    b, a = jnp.atleast_1d(b), jnp.atleast_1d(a)
+
+    def step(past: Any, drive: Any) -> tuple[Any, Any]:
+        y = (drive - past @ a[1:]) / a[0]
+        return jnp.append(y, past)[: len(past)], y
+
+    drive = jnp.convolve(x, b)[: len(x)]
+    return lax.scan(step, jnp.zeros(len(a) - 1, jnp.result_type(drive, a)), drive)[1]
+
+
 def _einsum(*operands: Any, optimize: Any = None) -> Any:
     return jnp.einsum(*operands)
 
@@ -58,6 +88,7 @@ _OWN: dict[str, Rule] = {
     "builtins.complex": lambda real, imag=0.0: real + 1j * imag,
     "math.log": lambda x, base=np.e: jnp.log(x) / jnp.log(base),
     "math.hypot": lambda *parts: jnp.sqrt(sum(part * part for part in parts)),
+    "numpy.polynomial.polynomial.polyval": lambda x, c: jnp.polyval(c[::-1], x, unroll=1),
     "numpy.einsum": _einsum,
     "numpy.add.reduce": _reduction(jnp.sum),
     "numpy.multiply.reduce": _reduction(jnp.prod),
@@ -76,6 +107,12 @@ _OWN: dict[str, Rule] = {
     "scipy.linalg.cho_factor": _cholesky_factor,
     "scipy.linalg.cholesky": lambda a, lower=False, **_: jnp.linalg.cholesky(a, upper=not lower),
     "scipy.linalg.solve": lambda a, b, **_: linalg.solve(a, b),
+    "scipy.linalg.eigh": _symmetric_eigen,
+    "scipy.linalg.eigvalsh": partial(_symmetric_eigen, eigvals_only=True),
+    "scipy.linalg.solve_sylvester": _sylvester,
+    "scipy.linalg.solve_continuous_lyapunov": lambda a, q: _sylvester(a, a.conj().T, q),
+    "scipy.linalg.solve_discrete_lyapunov": lambda a, q: _solve_flat(jnp.eye(a.size) - jnp.kron(a, a.conj()), q),
+    "scipy.signal.lfilter": _filtered,
     "scipy.spatial.distance.cdist": _distances,
     "scipy.spatial.distance.pdist": lambda x, metric="euclidean": _distances(x, x, metric)[np.triu_indices(len(x), 1)],
     "scipy.stats.norm.logpdf": lambda x, loc=0, scale=1: (

@@ -1,0 +1,88 @@
+"""Running a command: where its text goes, and its exit status."""
+
+import json
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
+from typing import Any, NamedTuple, NoReturn
+
+import typer
+
+from compare.verification.errors import BadInput
+
+STATUS = {"agree": 0, "disagree": 1, "inconclusive": 3}
+_COLOURS = {"agree": "green", "disagree": "red", "inconclusive": "yellow"}
+
+
+class Result(NamedTuple):
+    document: dict[str, Any]
+    status: int = 0
+
+
+class Screen:
+    """A command's text. It is dropped under --json, and loses its colours when piped."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet, self._stream = quiet, sys.stdout
+
+    def say(self, *lines: str, bold: bool = False) -> None:
+        for line in [] if self._quiet else lines:
+            typer.secho(line, self._stream, bold=bold or None)
+
+    def table(self, rows: Sequence[Sequence[str]], left: int = 1) -> None:
+        """The first `left` columns are text; the rest are numbers."""
+        widths = [max(_width(row[i]) for row in rows) for i in range(len(rows[0]))]
+        for row in rows:
+            gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+            cells = [
+                cell + gap if i < left else gap + cell for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+            ]
+            self.say("  " + "   ".join(cells).rstrip())
+
+
+def _width(cell: str) -> int:
+    return len(re.sub(r"\x1b\[\d+m", "", cell))
+
+
+def coloured(verdict: str) -> str:
+    return typer.style(verdict, fg=_COLOURS[verdict], bold=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """For the user's code, whose prints must not land in ours. That includes compiled code and child processes."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def run(command: str, as_json: bool, **options: Any) -> NoReturn:
+    """Call `run` in the module of that name, then exit."""
+    # JAX would otherwise take three quarters of a GPU's memory, leaving none for a peer.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    try:
+        result = import_module(f"compare.cli.{command}").run(Screen(as_json), **options)
+    except BadInput as error:
+        typer.echo(f"error: {error}", err=True)
+        result = Result({"error": str(error)}, 2)
+    except Exception as error:  # Python's own status for this is 1, which would read as "disagree"
+        traceback.print_exc()
+        result = Result({"error": f"gradtwin itself failed: {error!r}"}, 70)
+    if as_json:
+        typer.echo(json.dumps(result.document, indent=2, allow_nan=False))
+    raise typer.Exit(result.status)

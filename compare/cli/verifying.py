@@ -1,0 +1,63 @@
+"""`gradtwin verify`."""
+
+from itertools import groupby
+from pathlib import Path
+
+from compare.cli.output import STATUS, Result, Screen, coloured, stdout_to_stderr
+from compare.verification.api import verify
+from compare.verification.builtin import builtin_cases
+from compare.verification.errors import BadInput
+from compare.verification.loading import example_inputs, load_target
+from compare.verification.report import Report, worst_verdict
+from compare.verification.stored_inputs import stored_inputs
+
+
+def run(
+    screen: Screen, file: str | None, grad: str | None, inputs: Path | None, params: str | None, plot: Path | None
+) -> Result:
+    if file is None:
+        if grad or inputs or params or plot:
+            raise BadInput("--grad, --inputs, --params and --plot need a file to verify: gradtwin verify FILE.py")
+        return _builtin(screen)
+    if params and not inputs:
+        raise BadInput("--params names variables of the file given to --inputs; pass that too.")
+    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
+        raise BadInput(f"--plot is {plot}; name a .png, .svg or .pdf file in a folder that exists.")
+    inputs, plot = inputs and inputs.absolute(), plot and plot.absolute()  # the user's file may change directory
+    with stdout_to_stderr():
+        module, function, gradient = load_target(file, grad)
+        names = [name.strip() for name in params.split(",")] if params else []
+        arguments = stored_inputs(inputs, function, gradient, names) if inputs else example_inputs(module)
+        report = verify(function, *arguments, grad=gradient)
+    show(screen, report)
+    if plot:
+        try:
+            report.plot(plot)
+        except OSError as error:
+            raise BadInput(f"The plot cannot be written to {plot}: {error.strerror}.") from None
+    return Result(report.to_dict(), STATUS[report.verdict])
+
+
+def show(screen: Screen, report: Report) -> None:
+    screen.say(coloured(report.verdict) + str(report).removeprefix(report.verdict))
+
+
+def _builtin(screen: Screen) -> Result:
+    cases = list(builtin_cases())
+    rows = [["derivation", "verdict", "shapes", "largest error"]]
+    for derivation, group in groupby(cases, lambda case: case.derivation):
+        reports = [case.report for case in group]
+        error = max(parameter.error or 0 for report in reports for parameter in report.parameters)
+        rows.append(
+            [derivation, coloured(worst_verdict(r.verdict for r in reports)), str(len(reports)), f"{error:.1e}"]
+        )
+    screen.say("The hand-written gradients of manual_bp against autodiff, in float64", bold=True)
+    screen.table(rows, left=2)
+    for case in cases:
+        if not case.report:
+            screen.say("", f"{case.derivation}; {case.shape}", bold=True)
+            show(screen, case.report)
+    screen.say("", "Next, your own: gradtwin verify FILE.py   (see gradtwin verify --help)")
+    verdict = worst_verdict(case.report.verdict for case in cases)
+    listed = [{"derivation": case.derivation, "shape": case.shape, **case.report.to_dict()} for case in cases]
+    return Result({"verdict": verdict, "cases": listed}, STATUS[verdict])
