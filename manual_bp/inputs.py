@@ -14,7 +14,7 @@ from manual_bp.outputs import OUTPUTS
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
-# The types, shapes and dtypes of calls that passed unchanged. On a small network the full checks cost a tenth of a call.
+# The types, shapes and dtypes of calls that passed unchanged. The full checks would be a tenth of a small call.
 _ready: set[tuple[Any, ...] | None] = set()
 
 # JAX arrays never change, and reading one back stalls the device, so each is looked at once.

@@ -44,11 +44,13 @@ def _ours(problem: Problem, device: str) -> list[Contender]:
 
         return Contender(name, "ours", device, wait, compiles=True)
 
+    place = None if find_device(device) == jax.devices()[0] else device
     in_numpy = Contender("by hand, NumPy", "ours", device, partial(manual_bp.cost_and_grad, *problem))
     return [
         *([in_numpy] if device == "cpu" else []),
         compiled("by hand, jit", partial(_hand_under_jit, thetas, X, Y, problem.lam, "sigmoid", "one_vs_all")),
         compiled("autodiff, jit", partial(jax_impl.cost_and_grad, thetas, X, Y, problem.lam)),
+        Contender("autodiff, NumPy inputs", "ours", device, partial(jax_impl.cost_and_grad, *problem, device=place)),
     ]
 
 

@@ -69,6 +69,9 @@ def verify(
 
 @app.command()
 def bench(
+    workload: Annotated[
+        str, typer.Option(help="gradient, or verify: the checker beside central differences, which take a minute.")
+    ] = "gradient",
     layers: Annotated[
         str | None, typer.Option(metavar="SIZES", help="One network, such as 400-25-10.  [default: three sizes]")
     ] = None,
@@ -81,4 +84,13 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time the gradient by hand and by autodiff, beside scikit-learn and PyTorch."""
-    run("benchmarking", as_json, layers=layers, rows=rows, precision=precision, device=device, rounds=rounds)
+    run(
+        "benchmarking",
+        as_json,
+        layers=layers,
+        rows=rows,
+        precision=precision,
+        device=device,
+        rounds=rounds,
+        workload=workload,
+    )

@@ -11,6 +11,7 @@ from compare.bench.gradient import SIZES, time_gradient
 from compare.bench.machine import describe_machine
 from compare.bench.problem import describe, random_problem
 from compare.bench.timing import Timing, fastest, speedup
+from compare.bench.verification import time_verification
 from compare.cli.output import Result, Screen, duration
 from compare.verification.errors import BadInput
 from jax_impl.devices import find_device
@@ -19,16 +20,21 @@ MAX_NUMBERS = 2 * 10**8  # weights plus activations; every contender holds its o
 
 
 def run(
-    screen: Screen, layers: str | None, rows: int | None, precision: str, device: str | None, rounds: int
+    screen: Screen, workload: str, layers: str | None, rows: int | None, precision: str, device: str | None, rounds: int
 ) -> Result:
+    if workload not in ("gradient", "verify"):
+        raise BadInput(f"--workload is {workload}; choose gradient or verify.")
     if precision not in ("float32", "float64"):
         raise BadInput(f"--precision is {precision}; choose float32 or float64.")
     devices, machine = chosen_devices(device), describe_machine()
-    sizes = [(_parsed(layers), rows or 200)] if layers else [(shape, rows or m) for shape, m in SIZES]
+    defaults = SIZES if workload == "gradient" else SIZES[1:2]
+    sizes = [(_parsed(layers), rows or 200)] if layers else [(shape, rows or m) for shape, m in defaults]
     for shape, m in sizes:
         numbers = m * sum(shape) + sum(a * b for a, b in pairwise(shape))
         if numbers > MAX_NUMBERS:
             raise BadInput(f"{describe(shape)} on {m} rows holds {numbers:,} numbers; the limit is {MAX_NUMBERS:,}.")
+    if workload == "verify":
+        return _verification(screen, *sizes[0], machine)
     screen.say(f"One cost and gradient, {precision}, on {machine['cores']} cores" + _and_gpu(machine, devices))
     workloads, status = [], 0
     for shape, m in sizes:
@@ -39,6 +45,15 @@ def run(
         status = status or int(any(timing.status == "wrong" for timing in timings))
     screen.say("", f"Medians of {rounds} interleaved rounds. Speed is relative to the fastest peer on the CPU.")
     return Result({"machine": machine, "precision": precision, "workloads": workloads}, status)
+
+
+def _verification(screen: Screen, shape: tuple[int, ...], m: int, machine: dict[str, Any]) -> Result:
+    screen.say(f"Checking every entry of the gradient of {describe(shape)}, m = {m}, in float64, once each", bold=True)
+    timings = time_verification(random_problem(shape, m))
+    show_timings(screen, timings, timings[-1])
+    workloads = [{"layers": list(shape), "rows": m, "timings": timings_as_data(timings)}]
+    status = int(any(timing.status == "wrong" for timing in timings))
+    return Result({"machine": machine, "precision": "float64", "workloads": workloads}, status)
 
 
 def chosen_devices(device: str | None) -> list[str]:

@@ -32,7 +32,7 @@ def run(screen: Screen, device: str | None) -> Result:
     thetas = manual_bp.initial_weights(LAYERS, seed=0)
     batch = Problem(thetas, X[:BATCH], Y[:BATCH], LAMBDA)
     screen.say(f"A {describe(LAYERS)} sigmoid network on {len(X):,} handwritten digits")
-    document = {
+    document: dict[str, Any] = {
         "layers": _verify(screen, batch, devices[-1]),
         "lecture_notes": _diagnose(screen, batch),
         "timings": _time(screen, batch, devices),

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from compare.verification import points
-from compare.verification.evidence import Evidence, by_autodiff, by_differences
+from compare.verification.autodiff_oracle import by_autodiff
+from compare.verification.evidence import Evidence
 from compare.verification.explain.diagnosis import PROVEN, diagnose
 from compare.verification.kinks import outside_subgradients
+from compare.verification.numerical_oracle import by_differences
 from compare.verification.parameters import Leaf
 from compare.verification.recording.tape import FLOAT64_EPS, Call, ancestors
 from compare.verification.replay.convergence import unfinished_iteration
@@ -36,6 +38,7 @@ def assess(subject: Subject, x: np.ndarray, outcome: Outcome, given_eps: float) 
         by_differences(subject, here)
     if not maybe_kink and not wrong_leaves(here, leaves):
         return Assessment(here)
+    here.forget_recording()
     beside = _beside(subject, here)
     if maybe_kink and (beside is None or beside.obstacle):
         maybe_kink = False
@@ -90,7 +93,7 @@ def _at_kink(subject: Subject, here: Evidence, beside: Evidence, suspects: set[i
     leaves, given = subject.parameters.leaves, here.outcome.gradient
     outside = np.zeros(len(given), bool)
     if here.repeatable:
-        by_convention = np.isclose(given, here.truth, rtol=1e3 * here.eps, atol=0) if here.autodiff else outside
+        by_convention = np.isclose(given, here.truth, rtol=1e3 * here.eps, atol=0)
         outside = outside_subgradients(subject, here, by_convention) & np.isfinite(given)
     wrong = {i for i in suspects if outside[leaves[i].entries].any()}
     if not wrong:
@@ -101,7 +104,8 @@ def _at_kink(subject: Subject, here: Evidence, beside: Evidence, suspects: set[i
         "gives this value. Look at how ties and exact zeros are handled: tied entries must share one gradient"
     )
     shown = here if wrong <= wrong_leaves(here, leaves) else beside
-    lines = [place for found in diagnose(here, leaves, wrong)[:1] for place in found.places] if shown is here else []
+    beside.forget_recording()
+    lines = diagnose(by_autodiff(subject, here.x, here.outcome), leaves, wrong)[0].places if shown is here else ()
     return Assessment(shown, wrong, findings=[finding("subgradient", message, lines)])
 
 

@@ -1,24 +1,18 @@
 """The user's gradient beside the true one, at one point."""
 
-import linecache
-import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from compare.verification import points
-from compare.verification.differences import noise_level, slope
-from compare.verification.errors import is_ours
 from compare.verification.parameters import Leaf
-from compare.verification.recording.tape import Call, Node, Place, Site, Tape, TapeFull
-from compare.verification.replay.pullback import NoDerivative
-from compare.verification.replay.rounding import disturbed, rounding_error
+from compare.verification.recording.tape import Site, Tape
+from compare.verification.replay.rounding import disturbed
 from compare.verification.replay.sweep import Autodiff
 from compare.verification.subject import Outcome, Subject
 
-NUMERICAL_SECONDS = 4.0  # spent on single entries, beyond the random directions that cover all of them
-_FLOOR = 1e-11  # relative differences below this are never held against a gradient
+FLOOR = 1e-11  # relative differences below this are never held against a gradient
 
 
 class Obstacle(NamedTuple):
@@ -56,6 +50,10 @@ class Evidence:
     def residual(self) -> np.ndarray:
         return self.outcome.gradient - self.truth
 
+    def forget_recording(self) -> None:
+        """Only one tape is kept at a time; each is several times the function's own memory."""
+        self.tape = self.autodiff = None
+
     def wrong_entries(self) -> np.ndarray:
         return ~(np.abs(self.residual) <= self.tolerance) & np.isfinite(self.tolerance)
 
@@ -65,110 +63,7 @@ def blank_evidence(leaves: list[Leaf], x: np.ndarray, outcome: Outcome) -> Evide
     return Evidence(x, outcome, outcome.eps, steps, np.zeros(len(x)), np.full(len(x), np.inf))
 
 
-def by_autodiff(subject: Subject, x: np.ndarray, outcome: Outcome) -> Evidence:
-    """Record and differentiate. The result has an obstacle if that failed, or if differences refute it."""
-    evidence = blank_evidence(subject.parameters.leaves, x, outcome)
-    evidence.obstacle = _record(subject, evidence) or _differentiate(evidence)
-    if evidence.obstacle is None:
-        _set_tolerance(subject, evidence)
-        evidence.obstacle = _referee(subject, evidence)
-    if evidence.obstacle:
-        evidence.tolerance = np.full(len(x), np.inf)
-    return evidence
-
-
-def _record(subject: Subject, evidence: Evidence) -> Obstacle | None:
-    plain = evidence.outcome
-    again = subject.cost(evidence.x)
-    evidence.repeatable = abs(again - plain.cost) <= 1e3 * plain.eps * abs(plain.cost)  # threads may reorder sums
-    if not evidence.repeatable and subject.has_separate_gradient:
-        return Obstacle("the cost and the gradient make draws of their own")
-    try:
-        tape = _tape(subject, evidence)
-    except TapeFull as limit:
-        return Obstacle(str(limit))
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0][:120]
-        return Obstacle(f"this call cannot be recorded ({type(error).__name__}: {reason})", _site_of(error))
-    assert tape.cost and tape.gradient
-    cost, gradient = float(np.real(np.ravel(tape.cost.value)[0])), np.asarray(tape.gradient.value, np.float64)
-    evidence.eps = max(evidence.eps, tape.eps)
-    if not evidence.repeatable:  # fresh draws on each call: only the recorded run's gradient belongs to its cost
-        evidence.outcome = plain._replace(cost=cost, gradient=gradient)
-    elif not np.isclose(cost, plain.cost, rtol=max(1e-6, 1e3 * evidence.eps), atol=0, equal_nan=True):
-        return Obstacle("it gives another cost while it is being recorded")
-    evidence.tape = tape
-    return None
-
-
-def _tape(subject: Subject, evidence: Evidence) -> Tape:
-    if evidence.outcome.is_jax:
-        return subject.trace(evidence.x)
-    try:
-        return subject.record(evidence.x)
-    except Exception as error:
-        if "jax" in str(error.args).lower() or "abstract array" in str(error):  # JAX inside, NumPy at the edges
-            return subject.trace(evidence.x)
-        raise
-
-
-def _site_of(error: BaseException) -> Site:
-    places, link = [], error.__traceback__
-    while link:
-        places.append(Place(link.tb_frame.f_code.co_filename, link.tb_lineno))
-        link = link.tb_next
-    places = [place for place in reversed(places) if not is_ours(place.file) and linecache.getline(*place[:2])]
-    return (*[place for place in places if "site-packages" not in place.file][:1], *places[:1])
-
-
-def _leak(tape: Tape) -> Obstacle | None:
-    """The first value that left the recording while the cost was still being computed."""
-    assert tape.cost
-    early = [escape for escape in tape.escapes if escape.position <= tape.cost.index or not tape.cost.active]
-    return Obstacle(f"a value leaves the recording through {early[0].through}", early[0].site) if early else None
-
-
-def _lacking(node: Node) -> Obstacle:
-    assert isinstance(node.op, Call)
-    return Obstacle(f"JAX has no derivative for this call of {node.op.name}", node.site)
-
-
-def _differentiate(evidence: Evidence) -> Obstacle | None:
-    tape = evidence.tape
-    assert tape and tape.cost
-    if not tape.cost.active:
-        evidence.truth = np.zeros(len(evidence.x))
-        return _leak(tape)
-    try:
-        autodiff = evidence.autodiff = Autodiff(tape)
-    except NoDerivative as error:
-        return _lacking(error.node)
-    evidence.truth = autodiff.gradient(autodiff.adjoints)
-    if autodiff.approximated:
-        return _lacking(autodiff.approximated[-1])
-    if not np.isfinite(evidence.truth).all():
-        return Obstacle("autodiff of the cost as written is not finite here", local=True)
-    return None
-
-
-def _set_tolerance(subject: Subject, evidence: Evidence) -> None:
-    leaves, size = subject.parameters.leaves, np.abs(evidence.truth)
-    evidence.tolerance = max(_FLOOR, 4 * evidence.eps) * size
-    for leaf in leaves:
-        evidence.tolerance[leaf.entries] += 200 * evidence.eps * size[leaf.entries].max(initial=0)
-    if not evidence.wrong_entries().any():  # equal to the last digits: no need to ask how much rounding there is
-        return
-    tape = evidence.tape
-    assert tape and tape.gradient
-    rounding = rounding_error(evidence.autodiff) if evidence.autodiff else np.zeros(len(size))
-    if tape.escapes:  # part of the backward pass is not on the tape
-        rounding = np.maximum(rounding, _sensitivity(subject, evidence))
-    # The recorded run and the plain one may round differently, too.
-    drift = np.nan_to_num(np.abs(evidence.outcome.gradient - tape.gradient.value))
-    evidence.tolerance += _pooled(leaves, rounding) + np.minimum(2 * drift, 1e4 * evidence.eps * size.max())
-
-
-def _pooled(leaves: list[Leaf], rounding: np.ndarray) -> np.ndarray:
+def pooled(leaves: list[Leaf], rounding: np.ndarray) -> np.ndarray:
     """A few trials can miss one entry's rounding by chance, but not that of its whole array."""
     pooled = rounding.copy()
     for leaf in leaves:
@@ -177,7 +72,7 @@ def _pooled(leaves: list[Leaf], rounding: np.ndarray) -> np.ndarray:
     return pooled
 
 
-def _sensitivity(subject: Subject, evidence: Evidence) -> np.ndarray:
+def sensitivity(subject: Subject, evidence: Evidence) -> np.ndarray:
     """The rounding in the user's gradient, seen from outside: how it moves when the last bits of the point do."""
     worst = np.zeros(len(evidence.x))
     for trial in range(3 if evidence.repeatable else 0):
@@ -187,84 +82,14 @@ def _sensitivity(subject: Subject, evidence: Evidence) -> np.ndarray:
     return 6 * worst
 
 
-def _referee(subject: Subject, evidence: Evidence) -> Obstacle | None:
-    """Hold autodiff against differences: a value may have leaked, or its formula may overflow where the cost does not."""
-    assert evidence.tape
-    leak, leaves, x = _leak(evidence.tape), subject.parameters.leaves, evidence.x
-    if not evidence.repeatable:
-        return leak
-    everywhere = points.direction(leaves, x, evidence.steps, np.random.default_rng(2))
-    directions = [everywhere]
-    if leak and len(leaves) <= 12:
-        directions = [_only(leaf, everywhere) for leaf in leaves if leaf.size]
-    wrong = evidence.wrong_entries() & np.isfinite(evidence.residual)
-    if wrong.any():  # where the two sides differ most
-        directions.append(np.where(wrong, np.sign(evidence.residual) * evidence.steps, 0))
-    noise = noise_level(subject.cost, x, everywhere, evidence.outcome.cost, evidence.eps)
-    for i, direction in enumerate(directions):
-        claimed, slack = evidence.truth @ direction, np.abs(direction) @ np.where(direction, evidence.tolerance, 0)
-        dispute = abs(np.where(wrong, evidence.residual, 0) @ direction) if wrong.any() and i else np.inf
-        goal = min(1e-8 if leak else 1e-4, dispute / (10 * abs(claimed) or 1))
-        found = slope(subject.cost, x, direction, noise + _quantum(evidence, direction), claimed, goal)
-        if abs(found.value - claimed) > 10 * found.error + slack:
-            return (leak or Obstacle("they do not confirm autodiff of the recording"))._replace(local=True)
-        if leak and wrong.any() and direction is directions[-1] and not found.error < dispute / 10:
-            return leak  # too small to tell whether the leak is its cause
-    return None
-
-
-def _quantum(evidence: Evidence, direction: np.ndarray) -> float:
+def quantum(evidence: Evidence, direction: np.ndarray) -> float:
     """How much the cost can move because a step along `direction` is rounded to a representable point."""
     slopes = np.fmax(np.abs(evidence.outcome.gradient), np.abs(evidence.truth))
     moves = np.nan_to_num(evidence.x * slopes, posinf=0, neginf=0)[direction != 0]
     return evidence.eps * float(np.linalg.norm(moves))
 
 
-def _only(leaf: Leaf, direction: np.ndarray) -> np.ndarray:
+def only(leaf: Leaf, direction: np.ndarray) -> np.ndarray:
     part = np.zeros(len(direction))
     part[leaf.entries] = direction[leaf.entries]
     return part
-
-
-def by_differences(subject: Subject, evidence: Evidence) -> None:
-    """Fill in the truth numerically: a random direction per parameter, then single entries while time lasts."""
-    if not evidence.repeatable:
-        return
-    leaves, x, given = (
-        subject.parameters.leaves,
-        evidence.x,
-        np.nan_to_num(evidence.outcome.gradient, posinf=0, neginf=0),
-    )
-    rng = np.random.default_rng(3)
-    everywhere, steps = points.direction(leaves, x, evidence.steps, rng), evidence.steps
-    noise = noise_level(subject.cost, x, everywhere, evidence.outcome.cost, evidence.eps)
-    rounding = _pooled(leaves, _sensitivity(subject, evidence)) + max(_FLOOR, 100 * evidence.eps) * np.abs(given)
-    goal = 1e-9 if subject.seconds < 0.02 else 1e-7
-    hint, evidence.truth = np.nan_to_num(evidence.truth), np.zeros(len(x))
-    queue = _entries_in_turn(leaves, np.abs(given - hint) if evidence.autodiff else rng.random(len(x)))
-    deadline = time.perf_counter() + NUMERICAL_SECONDS
-    for j in queue if len(x) * subject.seconds < 100 or subject.seconds < 0.05 else []:
-        if time.perf_counter() > deadline:
-            break
-        direction = np.zeros(len(x))
-        direction[j] = steps[j]
-        reach = max(1.0, np.abs(x).max() / steps[j], 1 / steps[j])
-        found = slope(
-            subject.cost, x, direction, noise + _quantum(evidence, direction), given[j] * steps[j], goal, reach
-        )
-        if np.isfinite(found.value):
-            evidence.truth[j], evidence.tolerance[j] = found.value / steps[j], 3 * found.error / steps[j] + rounding[j]
-    for i, leaf in enumerate(leaves):
-        if not np.isfinite(evidence.tolerance[leaf.entries]).all():
-            direction = _only(leaf, everywhere)
-            found = slope(subject.cost, x, direction, noise + _quantum(evidence, direction), given @ direction, goal)
-            slack = float(np.linalg.norm(rounding * direction))
-            evidence.checks.append(Check(i, given @ direction, found.value, 3 * found.error + slack))
-
-
-def _entries_in_turn(leaves: list[Leaf], priority: np.ndarray) -> np.ndarray:
-    """All entries, taking from each parameter in turn, those of high priority first."""
-    rank = np.empty(len(priority))
-    for leaf in leaves:
-        rank[leaf.entries][np.argsort(-priority[leaf.entries])] = np.arange(leaf.size)
-    return np.argsort(rank, kind="stable")

@@ -49,11 +49,11 @@ def _broken(subject: Subject, first: Outcome) -> tuple[set[int], list[Finding]]:
     findings = [misfit_finding(tape, i, leaves[i], misfit) for i, misfit in first.misfits.items()]
     if not has_cost:
         message = f"the cost is {first.cost} at this point; verify at one where it is finite"
-        return set(first.misfits), [*findings, non_finite_finding(tape, tape and tape.cost, message)]
+        return set(first.misfits), [*findings, non_finite_finding(tape.cost if tape else None, message)]
     if not_finite:
         names = ", ".join(label(leaves[i].name) for i in sorted(not_finite))
         message = f"the cost is finite, but the gradient of {names} is not"
-        findings.append(non_finite_finding(tape, tape and tape.gradient, message))
+        findings.append(non_finite_finding(tape.gradient if tape else None, message))
     return {*first.misfits, *not_finite}, findings
 
 
@@ -65,6 +65,7 @@ def _elsewhere(subject: Subject, here: Assessment, given_eps: float) -> list[Ass
     """Where the given point could not have shown a mistake, the assessments at points that can."""
     leaves, found = subject.parameters.leaves, [here]
     for x, changes, reason in _other_points(subject, found):
+        found[-1].evidence.forget_recording()
         with subject.with_arguments(changes):
             outcome = subject.call(x)
             if outcome is None or outcome.misfits or not np.isfinite([outcome.cost, *outcome.gradient]).all():

@@ -51,7 +51,7 @@ def example_inputs(module: ModuleType) -> tuple[Any, ...]:
 
 
 def _run_file(path: Path) -> ModuleType:
-    packages = []
+    packages: list[str] = []
     folder = path.parent
     while (folder / "__init__.py").is_file() and folder.name.isidentifier():
         packages.insert(0, folder.name)

@@ -22,7 +22,7 @@ def local_scales(leaves: list[Leaf], x: np.ndarray, cost: float, gradient: np.nd
 
 
 def direction(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random direction with entries of about these sizes. A symmetric matrix stays symmetric, since its code may rely on that."""
+    """A random direction with entries of about these sizes. A symmetric matrix stays so: its code may rely on it."""
     steps = sizes * rng.uniform(0.5, 1.5, len(x)) * (2.0 * rng.integers(2, size=len(x)) - 1)
     for leaf in leaves:
         array, step = x[leaf.entries].reshape(leaf.shape), steps[leaf.entries].reshape(leaf.shape)

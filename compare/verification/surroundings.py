@@ -17,7 +17,7 @@ import numpy as np
 
 from compare.verification.recording.memory import root_of
 from compare.verification.recording.proxy import home_of, is_library, needs_proxy
-from compare.verification.recording.recorder import is_array
+from compare.verification.recording.tracker import is_array
 
 _CLOSED = {"jax", "jaxlib", "optax", "torch", "pandas", "matplotlib", "numba", "IPython", "_pytest", "pytest", "rich"}
 _ABSENT = object()
@@ -117,7 +117,7 @@ class Surroundings:
             if replace:
                 swap()
             if in_libraries:  # for an import inside the function
-                builtins.__import__ = importing
+                builtins.__import__ = importing  # type: ignore[assignment]
             yield
         finally:
             builtins.__import__ = real_import

@@ -14,7 +14,7 @@ ACTIVATIONS, OUTPUTS = list(activations.ACTIVATIONS), list(outputs.OUTPUTS)
 
 def assert_sides_agree(*problem, **model):
     (J, grads), (J_auto, grads_auto) = (side.cost_and_grad(*problem, **model) for side in (manual_bp, jax_impl))
-    assert J == pytest.approx(J_auto, rel=1e-12, abs=0)
+    assert pytest.approx(J_auto, rel=1e-12, abs=0) == J
     assert [D.shape for D in grads] == [D.shape for D in grads_auto] == [theta.shape for theta in problem[0]]
     np.testing.assert_allclose(
         *map(manual_bp.unroll, (grads, grads_auto)), atol=1e-12 * max(abs(D).max() for D in grads), rtol=0

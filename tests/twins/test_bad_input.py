@@ -22,7 +22,7 @@ THETAS, X, Y, _ = PROBLEM
         ({"X": np.c_[np.ones(7), X]}, "column of ones"),
         ({"X": X[0]}, r"X\[None\]"),
         ({"X": X[:0], "Y": Y[:0]}, "empty batch"),
-        ({"X": np.where(X == X[2, 1], np.nan, X)}, "X holds nan at row 2, column 1"),
+        ({"X": np.where(X[2, 1] == X, np.nan, X)}, "X holds nan at row 2, column 1"),
         ({"X": X.astype(str)}, "X has dtype"),
         ({"Y": Y.argmax(axis=1)}, r"Y has shape \(7,\).*one_hot\(Y, 3\)"),
         ({"Y": Y[:, :1]}, r"one_hot"),

@@ -6,6 +6,7 @@ equal one of those, up to a factor and a transposition, are right; the mistake c
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,12 +58,16 @@ def _adjoints(scene: Scene) -> list[Adjoint]:
         return []
     through: dict[Node, list[Adjoint]] = defaultdict(list)
 
-    def note(node: Node, position: int, cotangent: Any) -> Any:
+    def note(node: Node, position: int, cotangent: Any, _: Any) -> Any:
         through[node.parents[position]].append(Adjoint(node.parents[position], np.asarray(cotangent), (node, position)))
         return cotangent
 
-    totals = scene.autodiff.sweep(scene.autodiff.values, note)
-    found = [Adjoint(node, totals[node], None) for node in scene.forward if node in totals]
+    scene.autodiff.gradient(scene.autodiff.values, note)
+    found = [
+        Adjoint(node, reduce(np.add, [part.value for part in through[node]]), None)
+        for node in scene.forward
+        if node in through
+    ]
     found += [adjoint for parts in through.values() if len(parts) > 1 for adjoint in parts]
     return [adjoint for adjoint in found if np.isfinite(adjoint.value).all() and adjoint.value.any()]
 
@@ -139,14 +144,16 @@ def first_wrong_step(steps: Steps) -> Finding | None:
     node = node or entries[0][0]
     name, place = source.named(node.site)
     message = "first wrong step: "
-    message += f"{source.named(last_right.site)[0]} is right, but " if last_right and last_right.site else ""
+    right = source.named(last_right.site)[0] if last_right and last_right.site else name
+    message += f"{right} is right, but " if right != name or target is None else ""
     mishandled = _forward_place(steps, last_right) if last_right else None
     if target is None:
-        message += "nothing computed from it is a derivative of the cost"
+        message += "what is computed from it matches no derivative of the cost"
     else:
         message += f"{name} is not the derivative of the cost with respect to {steps.scene.name(target)}"
     others = [n.site[0] for n in reversed(window) if type(n.op) is Call]
-    lines = [place if target else node.site[0], node.site[0], *others]
+    masks = [parent.site[0] for n in reversed(window) for parent in n.parents if parent.index < 0 and parent.site]
+    lines = [place if target else node.site[0], node.site[0], *others, *masks]
     lines = list({(line.file, line.line): line for line in lines}.values())
     return finding("wrong-step", message, [*lines[:2], mishandled, *lines[2:]])
 
@@ -154,13 +161,17 @@ def first_wrong_step(steps: Steps) -> Finding | None:
 def _stops_short(steps: Steps) -> Finding | None:
     """Every step is right, but the last one is the derivative with respect to something on the way."""
     last = next((n for n in reversed(steps.scene.behind_wrong) if n in steps.paired and type(n.op) is Call), None)
-    if last is None or not last.site or steps.paired[last].adjoint.node.op is None:
+    if last is None or not last.site:
         return None
-    name, place = source.named(last.site)
-    message = (
-        f"{name} is the derivative of the cost with respect to {steps.scene.name(steps.paired[last].adjoint.node)}, "
-        "but it is not carried back from there to the parameter in the way that the cost goes forward"
-    )
+    (name, place), adjoint = source.named(last.site), steps.paired[last].adjoint
+    message = f"{name} is the derivative of the cost with respect to {steps.scene.name(adjoint.node)}"
+    if adjoint.use and adjoint.use[0].site:
+        uses = [node.site[0] for node in steps.scene.forward if adjoint.node in node.parents and node.site]
+        message += f" through {source.expression_at(adjoint.use[0].site)} alone; its other uses are left out"
+        return finding("missing-path", message, [place, *reversed(uses)])
+    if adjoint.node.op is None:
+        return None
+    message += ", but it is not carried back from there to the parameter in the way that the cost goes forward"
     moves = [node.site[0] for node in steps.suspects]
     return finding("wrong-step", message, [*moves[-1:], place, _forward_place(steps, last)])
 
@@ -214,5 +225,5 @@ def _replacement_repairs(scene: Scene, nodes: list[Node], adjoints: list[Adjoint
         factor = float(term @ gap / (term @ term))
         is_telling = np.sum(np.abs(factor * term) > scene.slack) > 2 or source.is_round(factor, scene.tape.numbers)
         if is_telling and scene.repairs(without + factor * term):
-            return True
+            return scene.repairs(scene.effect(nodes, lambda node, _: factor * true[node]))  # noqa: B023
     return False

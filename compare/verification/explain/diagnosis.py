@@ -23,7 +23,15 @@ def diagnose(evidence: Evidence, leaves: list[Leaf], wrong: set[int]) -> list[Fi
     if not (tape and tape.gradient and tape.gradient.index >= 0 and evidence.wrong_entries().any()):
         truncated = [truncation_finding(tape)] if tape and tape.truncations else []
         return truncated or [_from_outside(evidence, leaves, wrong, None)]
+    try:
+        return _causes(evidence, leaves, wrong)
+    except (ArithmeticError, ValueError, IndexError, TypeError):  # a change that the user's code cannot take
+        return [_from_outside(evidence, leaves, wrong, None)]
+
+
+def _causes(evidence: Evidence, leaves: list[Leaf], wrong: set[int]) -> list[Finding]:
     steps = Steps(Scene(evidence, leaves, wrong))
+    tape = steps.scene.tape
     causes = wrong_factor(steps)
     if causes and causes[0].kind != "missing-path":
         return causes
@@ -32,10 +40,13 @@ def diagnose(evidence: Evidence, leaves: list[Leaf], wrong: set[int]) -> list[Fi
         best = edit or causes[0]
         # The forward line says what is mishandled, the step where the backward pass goes astray.
         near = step.places if step else ()
-        lines = [*best.places[:1], *near[:2], *best.places[1:2], *near] if edit else [*near[:2], *best.places]
+        lines = [*best.places[:1], *near[:2], *best.places[1:2], *near] if edit else [*near[:1], *best.places, *near]
         merged = finding(best.kind, best.message, [*lines, *best.places])
         if step and step.places[:1] == merged.places[:1]:
-            return [finding(best.kind, f"{step.message}; {best.message}", [*lines[:1], *near, *lines]), *causes[1:]]
+            return [
+                finding(best.kind, f"{step.message}; {best.message}", [*lines[:1], *(near if edit else ()), *lines]),
+                *causes[1:],
+            ]
         return [merged, *causes[1:], *([step] if step else [])]
     truncated = [truncation_finding(tape)] if tape.truncations else []
     return [*truncated, step or _from_outside(evidence, leaves, wrong, steps)]

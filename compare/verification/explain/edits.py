@@ -39,7 +39,7 @@ def _on_operand(position: int, change: Any) -> Recompute:
 def _accumulated(scene: Scene) -> Iterator[Edit]:
     def add_up(in_place: bool, node: Node, operands: list[Any]) -> Any:
         assert isinstance(node.op, Move)
-        winners = node.op.routes[0][1]
+        winners = np.arange(operands[0].size)[node.op.routes[0][1]]
         before = value_of(node.parents[0].parents[0], {}) if in_place else 0
         totals = np.zeros(len(winners), operands[0].dtype)
         np.add.at(totals, winners, np.ravel(operands[0] - before))

@@ -87,7 +87,6 @@ def _forward_terms(scene: Scene) -> Iterator[Term]:
     autodiff = scene.autodiff
     if autodiff is None:
         return
-    truth = autodiff.gradient(autodiff.adjoints)
     edges = [
         (nodes, position)
         for nodes in by_site(node for node in scene.forward if node.active).values()
@@ -96,11 +95,11 @@ def _forward_terms(scene: Scene) -> Iterator[Term]:
     ]
     for nodes, position in while_time_lasts(edges):
 
-        def change(factor: float, turns: set[Node] = set(nodes), position: int = position) -> np.ndarray:  # noqa: B006, B008
-            def scale(node: Node, i: int, cotangent: Any) -> Any:
+        def change(factor: float, turns: set[Node] = set(nodes), position: int = position) -> np.ndarray:  # noqa: B006
+            def scale(node: Node, i: int, cotangent: Any, _: Any) -> Any:
                 return factor * cotangent if i == position and node in turns else cotangent
 
-            return np.where(scene.known, autodiff.gradient(autodiff.sweep(autodiff.values, scale)) - truth, 0)
+            return np.where(scene.known, autodiff.gradient(autodiff.values, scale) - autodiff.truth, 0)
 
         if fit := _fitted(scene, change, 0.0, 1):
             yield Term(nodes, position, *fit)
@@ -115,6 +114,7 @@ def _backward_terms(scene: Scene) -> Iterator[Term]:
             candidates += [(nodes, i) for i, parent in enumerate(nodes[-1].parents) if parent not in in_backward]
     for nodes, position in while_time_lasts(candidates):
 
+        @cache
         def change(factor: float, nodes: list[Node] = nodes, position: int | None = position) -> np.ndarray:
             def scale(node: Node, operands: list[Any]) -> Any:
                 if position is None:
@@ -123,7 +123,6 @@ def _backward_terms(scene: Scene) -> Iterator[Term]:
 
             return scene.effect(nodes, scale)
 
-        change = cache(change)
         if fit := _fitted(scene, change, 2.0, -1):
             yield Term(nodes, position, *fit)
         else:

@@ -71,7 +71,7 @@ class Scene:
         if isinstance(self.output.op, Move):
             starts = [leaf.entries.start for leaf in self.leaves]
             for parent, (to, _) in zip(self.output.parents, self.output.op.routes, strict=True):
-                positions = np.arange(len(self.given)) if to is None else to
+                positions = np.arange(len(self.given))[to]
                 reach[parent] |= set(np.unique(np.searchsorted(starts, positions, "right") - 1).tolist())
         for node in reversed(self.backward):
             for parent in node.parents if node is not self.output else ():

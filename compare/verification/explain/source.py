@@ -76,7 +76,7 @@ def _index(source: str) -> tuple[dict[Any, ast.AST], dict[Any, Any]]:
 
 def name_of_number(number: float, known: dict[str, float]) -> str | None:
     """A positive factor in terms of the user's sizes and settings, such as "m" or "2 * lam"; None if it is neither."""
-    forms = [(name, value) for name, value in known.items()]
+    forms = list(known.items())
     forms += [(f"1 / {name}", 1 / value) for name, value in known.items()]
     forms += [(f"2 * {name}", 2 * value) for name, value in known.items()]
     forms += [(f"sqrt({name})", value**0.5) for name, value in known.items() if value > 0]
@@ -117,7 +117,7 @@ def region(mask: np.ndarray) -> str:
     if mask.all():
         return "every entry"
     for axis, word in enumerate(("row", "column") if mask.ndim == 2 else ("entry",) if mask.ndim == 1 else ()):
-        lines = mask.any(axis=1 - axis) if mask.ndim == 2 else mask
+        lines = np.asarray(mask.any(axis=1 - axis)) if mask.ndim == 2 else mask
         marked = np.flatnonzero(lines).tolist()
         if mask.sum() == len(marked) * mask.size // len(lines):
             if len(marked) == len(lines) - 1 > 2:

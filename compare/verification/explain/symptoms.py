@@ -26,9 +26,9 @@ def misfit_finding(tape: Tape | None, position: int, leaf: Leaf, misfit: Misfit)
     return finding(misfit.kind, message, places)
 
 
-def non_finite_finding(tape: Tape | None, result: Node | None, message: str) -> Finding:
+def non_finite_finding(result: Node | None, message: str) -> Finding:
     """`message`, with the operation where the NaN or infinity in `result` was born."""
-    node = result if tape else None
+    node = result
     while node is not None:
         bad = [p for p in node.parents if p.index >= 0 and not np.isfinite(p.value).all()]
         # Infinities may be harmless on the way, so a NaN is followed back only to where it first appears.

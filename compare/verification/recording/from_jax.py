@@ -43,7 +43,7 @@ class Tracing:
 
 def _with_own_lines(backward_rule: Callable[..., Any], *args: Any) -> Any:
     """JAX files a backward rule's operations under the forward call's line, unless the context has no traceback."""
-    with source_info_util.user_context(False):  # type: ignore[arg-type]
+    with source_info_util.user_context(False):
         return backward_rule(*args)
 
 

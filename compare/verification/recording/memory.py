@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from compare.verification.recording.tape import Move, Node, Site, Tape
+from compare.verification.recording.tape import Move, Node, Positions, Site, Tape
 
 _SHIFT = 32  # tag = (node index + 1) << _SHIFT | position; anything smaller marks a constant
 
@@ -33,7 +33,7 @@ class Memory:
     def __init__(self, root: np.ndarray) -> None:
         self.root = root
         self.version = 0
-        self.origin: Site = ()  # noted for integer arrays, which truncate what is stored in them
+        self.origin: Site = ()  # noted for masks and integer arrays, which have no node to carry their line
         self.last_write: Site = ()
         self.readers: list[Node] = []  # their values still point into this memory
         self._whole: tuple[np.ndarray, Node] | None = None
@@ -78,9 +78,16 @@ def gather(tape: Tape, value: np.ndarray, tags: Any, site: Site) -> Node | None:
     if high <= 0:
         return None
     if low == high:
-        return tape.add(value, Move([(None, positions)], None), [tape.nodes[low - 1]], site)
+        return tape.add(value, Move([(slice(None), _compact(positions))], None), [tape.nodes[low - 1]], site)
     order = np.argsort(owners, kind="stable")
     groups = [to for to in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if owners[to[0]] > 0]
-    rest = np.where(owners > 0, 0, value.ravel()) if low <= 0 else None
+    rest = np.where(owners > 0, 0, value.ravel()) if low <= 0 and value.ravel()[owners <= 0].any() else None
     parents = [tape.nodes[owners[to[0]] - 1] for to in groups]
-    return tape.add(value, Move([(to, positions[to]) for to in groups], rest), parents, site)
+    return tape.add(value, Move([(_compact(to), _compact(positions[to])) for to in groups], rest), parents, site)
+
+
+def _compact(positions: np.ndarray) -> Positions:
+    first, count = int(positions[0]), len(positions)
+    if positions[-1] - first == count - 1 and (count < 3 or (positions[1:] > positions[:-1]).all()):
+        return slice(first, first + count)
+    return positions.astype(np.uint32)

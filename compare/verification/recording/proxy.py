@@ -61,7 +61,7 @@ def public_name(item: Any) -> str:
         for name, member in vars(sys.modules.get(candidate, object)).items():
             if member is item:
                 return f"{candidate}.{name}"
-    return f"{package}.{getattr(item, '__name__', type(item).__name__)}"
+    return f"{package}.{getattr(item, '__qualname__', type(item).__name__)}"
 
 
 class Proxy:
@@ -72,7 +72,8 @@ class Proxy:
 
     def __init__(self, recorder: Any, value: Any, name: str, recipe: Any = None) -> None:
         """`recipe` is the call that built the object, if it was built from values that depend on the parameters."""
-        for slot, content in zip(Proxy.__slots__, ({}, name, recipe, recorder, value), strict=True):
+        contents: tuple[Any, ...] = ({}, name, recipe, recorder, value)
+        for slot, content in zip(Proxy.__slots__, contents, strict=True):
             object.__setattr__(self, slot, content)
 
     @property  # type: ignore[misc]

@@ -31,7 +31,7 @@ def _scatter(recorder: Any, amounts: Any, to: np.ndarray, size: int) -> Any:
     node = recorder.node_of(amounts)
     if node.index < 0:
         return recorder.disguise(total)
-    move = Move([(to.copy(), np.arange(len(to)))], None)
+    move = Move([(to.copy(), slice(None))], None)
     return recorder.adopt(total, recorder.tape.add(total, move, [node], recorder.site()))
 
 

@@ -3,6 +3,7 @@
 import sys
 from functools import lru_cache
 from types import CodeType, FrameType
+from typing import Any
 
 from compare.verification.errors import is_ours
 from compare.verification.recording.tape import Place, Site
@@ -34,7 +35,9 @@ class Sites:
 
     def _note_numbers(self, frame: FrameType) -> None:
         """Keep the named numbers in scope, so that a wrong factor can be called by the user's name for it."""
-        named = {name: frame.f_globals.get(name) for name in frame.f_code.co_names} | dict(frame.f_locals)
+        named: dict[str, Any] = {name: frame.f_globals.get(name) for name in frame.f_code.co_names} | dict(
+            frame.f_locals
+        )
         for name, value in named.items():
             if issubclass(type(value), int | float) and abs(value) not in (0, 1) and abs(value) < 1e300:
                 self._numbers.setdefault(name, float(value))

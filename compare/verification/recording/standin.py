@@ -25,6 +25,7 @@ _RAW_MEMORY = {"ctypes", "data", "tobytes", "tofile", "dump", "dumps", "base"}
 class StandIn:
     __slots__ = ("_memory", "_node", "_recorder", "_value", "_version")
     __array_priority__ = 1000.0
+    __pandas_priority__ = 10_000  # so that `column * stand_in` comes here
 
     def __init__(self, recorder: Any, value: Any, memory: Any, node: Any) -> None:
         self._recorder, self._value, self._memory = recorder, value, memory
@@ -43,6 +44,8 @@ class StandIn:
             return self.conj().T if name == "H" else self._recorder.call("numpy.linalg.inv", np.linalg.inv, (self,), {})
         if name == "flat":
             return _Flat(self)
+        if name in ("values", "to_numpy") and self._recorder.met_pandas:  # it may stand for a Series
+            return self if name == "values" else lambda *_, **__: self
         found = getattr(self._recorder.escape(self, f".{name}") if name in _RAW_MEMORY else self._value, name)
         return partial(self._method, name) if callable(found) and name not in _RAW_MEMORY else found
 

@@ -11,6 +11,7 @@ MAX_BYTES = 256 * 2**20
 MAX_LARGEST_ARRAYS = 100  # the byte limit grows to this many of the function's largest array
 
 FLOAT64_EPS = float(np.finfo(np.float64).eps)
+_CONTAINERS = (tuple, list, dict)
 
 
 class Place(NamedTuple):
@@ -55,10 +56,13 @@ class Call(NamedTuple):
         return result if self.output is None else result[self.output]
 
 
+Positions = np.ndarray | slice  # into a flattened array
+
+
 class Move(NamedTuple):
     """Entries of the parents copied to new positions: `out.flat[to] += parent.flat[source]`, on top of `rest`."""
 
-    routes: list[tuple[np.ndarray | None, np.ndarray]]  # (to, source) per parent; None fills the whole result
+    routes: list[tuple[Positions, Positions]]  # (to, source) per parent
     rest: np.ndarray | None
 
 
@@ -142,13 +146,20 @@ def map_nested(function: Callable[[Any], Any], item: Any) -> Any:
     """`function` on everything inside plain lists, tuples and dicts."""
     kind = type(item)
     if kind is tuple or kind is list:
-        return kind([map_nested(function, child) for child in item])
+        return kind([map_nested(function, x) if type(x) in _CONTAINERS else function(x) for x in item])
     if kind is dict:
-        return {key: map_nested(function, child) for key, child in item.items()}
+        return {key: map_nested(function, child) for key, child in item.items()} if item else {}
     return function(item)
 
 
 def flatten(item: Any) -> list[Any]:
+    """Everything inside plain lists, tuples and dicts."""
+    if type(item) not in _CONTAINERS:
+        return [item]
     found: list[Any] = []
-    map_nested(found.append, item)
+    for child in item.values() if type(item) is dict else item:
+        if type(child) in _CONTAINERS:
+            found += flatten(child)
+        else:
+            found.append(child)
     return found

@@ -11,7 +11,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import Literal
 
 _INLINED = ("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat", "remat2")
 
@@ -106,7 +105,7 @@ def walk(program: Any, inputs: Sequence[Any], constant: Callable[[Any], Any], ap
     values |= zip(jaxpr.constvars, map(constant, getattr(program, "consts", ())), strict=True)
 
     def read(atom: Any) -> Any:
-        return constant(np.asarray(atom.val, atom.aval.dtype)) if isinstance(atom, Literal) else values[atom]
+        return constant(np.asarray(atom.val, atom.aval.dtype)) if hasattr(atom, "val") else values[atom]
 
     for equation in jaxpr.eqns:
         operands, body = [read(atom) for atom in equation.invars], inner_program(equation)

@@ -1,6 +1,10 @@
 """The derivative of one recorded call: from the cotangent of its result to those of its arguments."""
 
-from collections.abc import Callable, Sequence
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +18,7 @@ from compare.verification.replay.rules import rule_for
 MAX_PROBED_ENTRIES = 3000
 MAX_JACOBIAN_ENTRIES = 10**7
 
+_NO_RULE = object()
 _programs: dict[Any, tuple[Program, Program]] = {}
 
 
@@ -32,12 +37,13 @@ def pullback_of(node: Node, operands: Sequence[Any]) -> Pullback:
     assert isinstance(call, Call)
     if call.name == "sparse.matmul" and not call.is_nested:
         return Pullback(_through_sparse(call), True)
-    rule = None if call.is_nested else call.rule or rule_for(call.name)
+    if by_identity := _by_identity(node, call):
+        return Pullback(by_identity, True)
     # JAX wants some constants as plain values (a sort order, a bin count); tracing them would let one program serve
     # every turn of a loop, so that is tried first.
-    for trace_constants in (True, False) if rule else ():
+    for in_jax, trace_constants in ((form, flag) for form in _in_jax(call) for flag in (True, False)):
         try:
-            return Pullback(_by_jax(node, call, rule, operands, trace_constants), True)
+            return Pullback(_by_jax(node, in_jax, operands, trace_constants), True)
         except Exception:  # JAX lacks this option or this derivative, or means something else by the name
             continue
     try:
@@ -58,7 +64,35 @@ def is_elementary(call: Call) -> bool:
     return not call.kwargs and isinstance(getattr(np, call.name.removeprefix("numpy."), None), np.ufunc)
 
 
-def _by_jax(node: Node, call: Call, rule: Any, operands: Sequence[Any], trace_constants: bool) -> Callable[..., Any]:
+def _in_jax(call: Call) -> Iterator[Call]:
+    """The call with JAX's functions in it; and again with its options by name, as JAX often insists."""
+    rule = call.function if call.function in (getattr, operator.call) else call.rule or rule_for(call.name)
+    args = tuple(next(_in_jax(arg), _NO_RULE) if type(arg) is Call else arg for arg in call.args)
+    if rule is None or any(arg is _NO_RULE for arg in args):
+        return
+    yield call._replace(function=rule, args=args)
+    with suppress(TypeError, ValueError):  # compiled functions may have no signature
+        names = list(inspect.signature(call.function).parameters)[1 : len(args)]
+        if names:
+            yield call._replace(
+                function=rule, args=args[:1], kwargs=dict(zip(names, args[1:], strict=True)) | call.kwargs
+            )
+
+
+def _by_identity(node: Node, call: Call) -> Callable[..., Any] | None:
+    if not call.name.startswith("scipy.special.") or call.kwargs:
+        return None
+    from compare.verification.replay.slopes import SLOPES
+
+    slope, active = SLOPES.get(call.name.rpartition(".")[2]), [i for i, p in enumerate(node.parents) if p.active]
+    if not slope or slope.__code__.co_argcount != len(call.args) + 1 or [call.args[-1]] != [Slot(i) for i in active]:
+        return None
+    if node.parents[-1].value.shape != node.value.shape:
+        return None
+    return lambda cotangent, operands: [cotangent * call.apply(partial(slope, f=evaluate(node, operands)), operands)]
+
+
+def _by_jax(node: Node, call: Call, operands: Sequence[Any], trace_constants: bool) -> Callable[..., Any]:
     active = [i for i, parent in enumerate(node.parents) if parent.active]
     elementary = is_elementary(call)
     traced = [
@@ -71,7 +105,7 @@ def _by_jax(node: Node, call: Call, rule: Any, operands: Sequence[Any], trace_co
 
     def forward(*values: Any) -> list[Any]:
         known = fixed | dict(zip(traced, values, strict=True))
-        result = call.apply(rule, [known[i] for i in range(len(known))])
+        result = call.apply(call.function, [known[i] for i in range(len(known))])
         return [jnp.reshape(result, shape).astype(dtype)]
 
     def backward(cotangent: Any, *values: Any) -> Any:
@@ -103,7 +137,7 @@ def _by_jax(node: Node, call: Call, rule: Any, operands: Sequence[Any], trace_co
 
 def _signature(call: Call, values: list[Any], active: list[int], fixed: dict[int, Any], shape: Any) -> Any:
     settings = [*flatten((call.args, call.kwargs)), *fixed.values()]
-    if any(isinstance(item, np.ndarray) for item in settings):
+    if call.is_nested or any(isinstance(item, np.ndarray) for item in settings):
         return None
     # The repr keeps the nesting, and tells 1 from 1.0 and True.
     return (

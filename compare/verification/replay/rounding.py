@@ -27,17 +27,18 @@ def rounding_error(autodiff: Autodiff) -> np.ndarray:
     assert tape.gradient is not None
     nodes = ancestors([autodiff.cost, tape.gradient])
     constants = {parent for node in nodes for parent in node.parents if parent.index < 0}
-    given = value_of(tape.gradient, replay(nodes, {}) if autodiff.values else {})
-    truth = autodiff.gradient(autodiff.adjoints)
+    given = value_of(tape.gradient, replay(nodes, {}, keep=[]) if autodiff.values else {})
+    truth = autodiff.truth
     worst = np.zeros(len(truth))
     for trial in range(_TRIALS):
         size = _DISTURBANCE * tape.eps
         start = {constant: _disturbed_constant(constant.value, size, trial) for constant in constants}
-        values = replay(nodes, start, partial(_disturbed_result, size, trial))
-        adjoints = autodiff.sweep(values, partial(_disturbed_cotangent, autodiff.adjoints, trial))
+        values = replay(nodes, start, partial(_disturbed_result, size, trial), keep=autodiff.forward)
+        shaken = autodiff.gradient(values, partial(_disturbed_cotangent, trial))
         # A NaN in the user's own gradient is a finding, not rounding.
         moved = np.where(np.isfinite(given), np.abs(value_of(tape.gradient, values) - given), 0)
-        worst = np.maximum(worst, np.nan_to_num(moved + np.abs(autodiff.gradient(adjoints) - truth), nan=np.inf))
+        worst = np.maximum(worst, np.nan_to_num(moved + np.abs(shaken - truth), nan=np.inf))
+        del values  # before the next trial makes its own
     return _MARGIN * worst
 
 
@@ -52,7 +53,7 @@ def _disturbed_result(size: float, trial: int, node: Node, value: Any) -> Any:
     return disturbed(value, size, (trial, *[place[1:] for place in node.site]))
 
 
-def _disturbed_cotangent(adjoints: Values, trial: int, node: Node, position: int, cotangent: Any) -> Any:
+def _disturbed_cotangent(trial: int, node: Node, position: int, cotangent: Any, adjoint: Any) -> Any:
     if type(node.op) is not Call:
         return cotangent
     size, salt, operand = _DISTURBANCE * FLOAT64_EPS, (trial, node.index, position), node.parents[position].value
@@ -61,7 +62,7 @@ def _disturbed_cotangent(adjoints: Values, trial: int, node: Node, position: int
     cotangent = disturbed(cotangent, size, salt)
     if operand.shape == node.value.shape and node.op.name.endswith(_SATURATING):
         # Autodiff takes these slopes from the value, as in 1 − tanh², so they share its absolute rounding.
-        blur = adjoints[node] * node.value
+        blur = adjoint * node.value
         cotangent = cotangent + (disturbed(blur, size, salt) - blur)
     return cotangent
 
@@ -79,9 +80,14 @@ def disturbed(value: Any, size: float, salt: tuple[Any, ...]) -> Any:
     if value.dtype.kind == "c":
         return np.asarray(disturbed(value.real, size, salt) + 1j * disturbed(value.imag, size, salt))
     bits = np.abs(value, dtype=np.float64).ravel().view(np.int64)
-    bits = (bits ^ (bits >> 32) ^ hash(salt)) * 0x5851F42D4C957F2D
-    bits = (bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D
-    return np.asarray(value * (1 + size * 2.0**-63 * bits.reshape(value.shape)))
+    bits ^= hash(salt)
+    for multiplier in (0x5851F42D4C957F2D, 0x2545F4914F6CDD1D):
+        bits ^= bits >> 31
+        bits *= multiplier
+    factor = bits.reshape(value.shape) * (size * 2.0**-63)
+    factor += 1
+    factor *= value
+    return np.asarray(factor)
 
 
 def without_guards(autodiff: Autodiff) -> tuple[list[Node], np.ndarray] | None:
@@ -94,7 +100,7 @@ def without_guards(autodiff: Autodiff) -> tuple[list[Node], np.ndarray] | None:
     if not guards:
         return None
     values: Values = replay(nodes, {guard: guard.value * 1e-30 for guard in guards})  # still keeps 0 / 0 away
-    return list(guards.values()), value_of(tape.gradient, values) - autodiff.gradient(autodiff.sweep(values))
+    return list(guards.values()), value_of(tape.gradient, values) - autodiff.gradient(values)
 
 
 def _is_guard(node: Node) -> bool:

@@ -4,8 +4,10 @@ Most share a name with it. A counterpart is trusted only where it reproduces the
 """
 
 from collections.abc import Callable
-from functools import cache, partial, reduce
+from contextlib import suppress
+from functools import cache, partial
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import jax.numpy as jnp
@@ -115,6 +117,16 @@ _OWN: dict[str, Rule] = {
     "scipy.signal.lfilter": _filtered,
     "scipy.spatial.distance.cdist": _distances,
     "scipy.spatial.distance.pdist": lambda x, metric="euclidean": _distances(x, x, metric)[np.triu_indices(len(x), 1)],
+    # JAX's own rules for these two fail on integer counts.
+    "scipy.special.xlogy": lambda x, y: special.xlogy(1.0 * x, y),
+    "scipy.special.xlog1py": lambda x, y: special.xlog1py(1.0 * x, y),
+    "scipy.stats.lognorm.logpdf": lambda x, s, loc=0, scale=1: (
+        -((jnp.log((x - loc) / scale) / s) ** 2) / 2 - jnp.log(s * (x - loc)) - np.log(2 * np.pi) / 2
+    ),
+    "scipy.stats.weibull_min.logpdf": lambda x, c, loc=0, scale=1: (
+        jnp.log(c / scale) + (c - 1) * jnp.log((x - loc) / scale) - ((x - loc) / scale) ** c
+    ),
+    "scipy.stats.weibull_min.logsf": lambda x, c, loc=0, scale=1: -(((x - loc) / scale) ** c),
     "scipy.stats.norm.logpdf": lambda x, loc=0, scale=1: (
         -(((x - loc) / scale) ** 2) / 2 - jnp.log(scale) - np.log(2 * np.pi) / 2
     ),
@@ -133,12 +145,14 @@ def rule_for(name: str) -> Rule | None:
         found = _look_up("jax.numpy", path)
         if found or library != "scipy":
             return found
-    return _look_up(f"jax.scipy.{path[0]}", path[1:]) if library == "scipy" and path else None
+    return _look_up("jax.scipy", path) if library == "scipy" else None
 
 
 def _look_up(module: str, path: list[str]) -> Rule | None:
-    try:
-        found: Any = reduce(getattr, path, import_module(module))
-    except (ImportError, AttributeError):
-        return None
+    found: Any = import_module(module)
+    for name in path:
+        if not hasattr(found, name) and isinstance(found, ModuleType):
+            with suppress(ImportError):
+                import_module(f"{found.__name__}.{name}")
+        found = getattr(found, name, None)
     return found if callable(found) else None

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from compare.verification.recording.tape import Call, Move, Node, Tape, ancestors
+from compare.verification.recording.tape import Call, Move, Node, Positions, Tape, ancestors
 from compare.verification.replay.pullback import Pullback, evaluate, pullback_of
 
 Values = dict[Node, Any]  # what differs from the recording
 Alter = Callable[[Node, Any], Any]  # a node and its value -> the value to go on with
-OnEdge = Callable[[Node, int, Any], Any]  # a node, a parent's position and the cotangent for it -> the one to pass on
+# A node, a parent's position, the cotangent for that parent and the node's own adjoint -> the cotangent to pass on
+OnEdge = Callable[[Node, int, Any, Any], Any]
 
 
 def widened(value: Any) -> Any:
@@ -38,20 +39,22 @@ def compute(node: Node, operands: Sequence[Any]) -> np.ndarray:
     flat = np.zeros(node.value.size, dtype) if node.op.rest is None else node.op.rest.astype(dtype)
     for (to, source), operand in zip(node.op.routes, operands, strict=True):
         entries = operand.ravel()[source]
-        entries = entries if dtype.kind == "c" else entries.real
-        if to is None:
-            flat += entries
-        else:
-            np.add.at(flat, to, entries)
+        _add_into(flat, to, entries if dtype.kind == "c" else entries.real)
     return flat.reshape(node.value.shape)
 
 
-def replay(nodes: Iterable[Node], values: Values, alter: Alter | None = None) -> Values:
-    """Compute `nodes` again, in order, on top of `values`."""
-    values = dict(values)
+def replay(
+    nodes: Sequence[Node], values: Values, alter: Alter | None = None, keep: Iterable[Node] | None = None
+) -> Values:
+    """Compute `nodes` again, in order, on top of `values`. Those not in `keep` are dropped after their last use."""
+    values, kept = dict(values), set(nodes if keep is None else keep)
+    last_use = {parent: node for node in nodes for parent in node.parents}
     for node in nodes:
         value = compute(node, [value_of(parent, values) for parent in node.parents])
         values[node] = alter(node, value) if alter else value
+        for parent in node.parents:
+            if last_use[parent] is node and parent.index >= 0 and parent not in kept:
+                values.pop(parent, None)
     return values
 
 
@@ -65,28 +68,26 @@ class Autodiff:
         is_narrow = any(node.value.dtype.char in "efF" for node in self.forward)
         self.values: Values = replay(self.forward, {}) if is_narrow else {}
         self._pullbacks: dict[Node, Pullback] = {}
-        self.adjoints = self.sweep(self.values)
+        self.truth = self.gradient(self.values)
 
     @property
     def approximated(self) -> list[Node]:
         """The calls that had to be differentiated by differences."""
         return [node for node, pullback in self._pullbacks.items() if not pullback.exact]
 
-    def gradient(self, adjoints: Values) -> np.ndarray:
-        parts = [adjoints.get(node, np.zeros(node.value.shape)) for node in self.tape.parameters]
-        return np.concatenate([np.ravel(part) for part in parts])
-
-    def sweep(self, values: Values, on_edge: OnEdge | None = None) -> Values:
-        """The derivative of the cost with respect to every value that it was made from."""
+    def gradient(self, values: Values, on_edge: OnEdge | None = None) -> np.ndarray:
+        """The derivative of the cost with respect to the parameters, as a flat vector."""
         adjoints: Values = {self.cost: np.ones(self.cost.value.shape, np.result_type(self.cost.value, np.float64))}
         for node in reversed(self.forward):
             if not node.active or node.op is None or node not in adjoints:
                 continue
-            for position, cotangent in self._cotangents(node, adjoints[node], values):
+            adjoint = adjoints.pop(node)
+            for position, cotangent in self._cotangents(node, adjoint, values):
                 parent = node.parents[position]
-                cotangent = on_edge(node, position, cotangent) if on_edge else cotangent
+                cotangent = on_edge(node, position, cotangent, adjoint) if on_edge else cotangent
                 adjoints[parent] = np.asarray(adjoints[parent] + cotangent if parent in adjoints else cotangent)
-        return adjoints
+        parts = [adjoints.get(node, np.zeros(node.value.shape)) for node in self.tape.parameters]
+        return np.concatenate([np.ravel(part) for part in parts])
 
     def _cotangents(self, node: Node, adjoint: np.ndarray, values: Values) -> Iterable[tuple[int, np.ndarray]]:
         active = [i for i, parent in enumerate(node.parents) if parent.active]
@@ -101,7 +102,14 @@ class Autodiff:
             yield i, result if node.parents[i].value.dtype.kind == "c" else result.real
 
 
-def _sent_back(adjoint: np.ndarray, to: np.ndarray | None, source: np.ndarray, parent: Node) -> np.ndarray:
+def _sent_back(adjoint: np.ndarray, to: Positions, source: Positions, parent: Node) -> np.ndarray:
     total = np.zeros(parent.value.size, np.result_type(adjoint, parent.value))
-    np.add.at(total, source, adjoint if to is None else adjoint[to])
+    _add_into(total, source, adjoint[to])
     return total.reshape(parent.value.shape)
+
+
+def _add_into(total: np.ndarray, positions: Positions, entries: np.ndarray) -> None:
+    if isinstance(positions, slice):
+        total[positions] += entries
+    else:
+        np.add.at(total, positions, entries)

@@ -1,0 +1,65 @@
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import jax_impl
+
+
+def test_main_job(gradtwin):
+    done = gradtwin("--json")
+    result = json.loads(done.stdout)
+    assert done.returncode == 0
+    assert [layer["verdict"] for layer in result["layers"]] == ["agree", "agree"]
+    assert "which equals m" in result["lecture_notes"]["findings"][0]["message"]
+    assert "column 0" in result["lecture_notes"]["findings"][1]["message"]
+    by_hand, by_jax = result["training"]
+    assert min(by_hand["test_accuracy"], by_jax["test_accuracy"]) >= 0.97
+    assert by_hand["last_cost"] == pytest.approx(by_jax["last_cost"], rel=1e-8)
+
+
+def test_piped_output_is_one_plain_screen(gradtwin):
+    lines = gradtwin("--device", "cpu").stdout.splitlines()
+    assert len(lines) <= 30
+    assert max(map(len, lines)) <= 100
+    assert "\x1b" not in "".join(lines)
+    assert lines[-1].startswith("Next: gradtwin verify")
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys, compare.cli; print(sorted({'numpy', 'jax', 'sklearn'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.skipif("gpu" in jax_impl.available_devices(), reason="there is a GPU")
+def test_a_missing_gpu_is_an_error(gradtwin):
+    done = gradtwin("bench", "--device", "gpu")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "JAX sees 0 GPUs" in done.stderr
+
+
+def test_bench_checks_and_times_every_contender(gradtwin):
+    result = json.loads(gradtwin("bench", "--layers", "6-5-3", "--rows", 9, "--rounds", 2, "--json").stdout)
+    timings = {timing["name"]: timing for timing in result["workloads"][0]["timings"]}
+    assert {timing["status"] for timing in timings.values()} <= {"ok", "missing"}
+    assert len(timings["scikit-learn"]["samples"]) == 2
+    assert timings["autodiff, jit"]["compile_seconds"] > 0
+
+
+def test_a_wrong_result_gets_no_time():
+    from compare.bench.timing import Contender, measure
+
+    contenders = [
+        Contender(name, "ours", "cpu", call) for name, call in [("a", int), ("b", list), ("c", lambda: 1 / 0)]
+    ]
+    timings = measure(contenders, lambda result: "" if result == 0 else "not zero", rounds=1, seconds_per_round=0)
+    assert [(timing.status, len(timing.samples)) for timing in timings] == [("ok", 1), ("wrong", 0), ("failed", 0)]
+
+
+def test_gates_example(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "gates.py"), run_name="__main__")
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
+    assert ["".join(column) for column in zip(*rows, strict=True)][2:] == ["0001", "0111", "1100", "1000", "1001"]
