@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jax_impl.devices import find_device, keeps, precision_of
+from jax_impl.staging import forget_staging, staged
 from manual_bp.arrays import Array
 from manual_bp.inputs import checked_problem, explain_non_finite
 from manual_bp.network import evaluate
@@ -40,10 +41,18 @@ def cost_and_grad(
     device: "cpu", "gpu", "gpu:N" or a JAX device. By default, where the arrays are, or else JAX's first device.
     """
     thetas, X, Y, lam = checked_problem(thetas, X, Y, lam, activation, output)
+    stays_in_jax = not isinstance(thetas[0], np.ndarray) and keeps(X.dtype)
     with precision_of(X.dtype):
-        arrays = (thetas, X, Y) if device is None else jax.device_put((thetas, X, Y), find_device(device))
+        arrays = thetas, X, Y
+        if device is not None:
+            arrays = jax.device_put(arrays, find_device(device))
+        elif not stays_in_jax:
+            arrays = thetas, staged(X), Y
         J, grads = _compiled(*arrays, lam, activation, output)
-    if isinstance(J, jax.core.Tracer) or (isinstance(thetas[0], jax.Array) and keeps(X.dtype)):
+    if isinstance(J, jax.core.Tracer):
+        forget_staging()  # an outer trace now holds the buffer as a constant
+        return J, grads
+    if stays_in_jax:
         return J, grads
     J, grads = np.asarray(J)[()], [np.array(grad) for grad in grads]
     explain_non_finite(J, thetas, X)

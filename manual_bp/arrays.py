@@ -6,6 +6,9 @@ import numpy as np
 
 Array: TypeAlias = Any  # a NumPy array, a JAX array or a tracer
 
+# NumPy spends a third of a small operation on converting a Python number. These are exact in either precision.
+ZERO, HALF, ONE = (np.array(number, np.float32) for number in (0, 0.5, 1))
+_SMALL = 8192  # entries; up to here the overhead of a call outweighs a copy
 _ONES = np.ones((1024, 1), np.float32)
 
 
@@ -15,23 +18,43 @@ def namespace(array: Array) -> Any:
 
 
 def packed_like(weights: Array, other: Array) -> Array:
-    """`weights` laid out for a fast `weights @ other`. XLA chooses its own layouts."""
-    if type(weights) is not np.ndarray:
+    """`weights` laid out for a fast product with `other`. XLA chooses its own layouts."""
+    if type(weights) is not np.ndarray or weights.size > _SMALL:
         return weights
-    # OpenBLAS's small-matrix kernels are twice as fast on operands of one order; reordering a large one costs more.
-    return weights.copy("F" if weights.size <= 4096 and other.flags.f_contiguous else "K")
+    # OpenBLAS's small-matrix kernels are twice as fast on operands of one order.
+    return weights.copy("F" if other.flags.f_contiguous else "K")
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b. In NumPy `dot` starts sooner, but it copies a strided operand and clears its result first."""
+    return (
+        a.dot(b)
+        if type(a) is np.ndarray and type(b) is np.ndarray and a.size <= _SMALL and b.size <= 8 * _SMALL
+        else a @ b
+    )
 
 
 def inner(a: Array, b: Array) -> Array:
     """Σ a ⊙ b. NumPy does it in one pass through BLAS; XLA fuses the plain form."""
     if type(a) is not np.ndarray:
         return (a * b).sum()
+    if a.size > _SMALL:
+        return np.vecdot(a, b).sum()
     flat = a.ravel("K")
     return flat.dot(flat) if a is b else np.vdot(a, b)
 
 
 def row_sums(a: Array) -> Array:
-    """The sum of each row, as a column. On short rows BLAS is twice as fast as NumPy's reduction."""
-    if type(a) is not np.ndarray or a.shape[1] > len(_ONES):
+    """The sum of each row, as a column. BLAS is two to five times as fast as NumPy's reduction."""
+    if type(a) is not np.ndarray:
         return a.sum(axis=1, keepdims=True)
-    return a.dot(_ONES[: a.shape[1]])
+    m = a.shape[1]
+    return a.dot(_ONES[:m] if m <= len(_ONES) else np.ones((m, 1), a.dtype))
+
+
+def overwriting(function: str, *operands: Array) -> Array:
+    """A function of the namespace. NumPy writes its result over the last operand, which saves fresh memory."""
+    last = operands[-1]
+    if type(last) is np.ndarray:
+        return getattr(np, function)(*operands, last)
+    return getattr(namespace(last), function)(*operands)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from manual_bp.activations import ACTIVATIONS
-from manual_bp.arrays import Array, namespace, row_sums
+from manual_bp.arrays import Array, namespace, product, row_sums
 from manual_bp.inputs import checked_problem, explain_non_finite
 from manual_bp.network import evaluate
 from manual_bp.outputs import OUTPUTS
@@ -22,11 +22,11 @@ def backpropagate(
         a, W = layers.pop(), weights.pop()
         # D = δ [1; a]ᵀ / m + (λ/m) Θ, with no penalty on column 0
         db = row_sums(dz)
-        dW = dz.dot(a.T)
+        dW = product(dz, a.T)
         dW += lam / m * W
         grads.append(namespace(dW).concatenate([db, dW], axis=1))
         if layers:
-            dz = ACTIVATIONS[activation].backward(W.T.dot(dz), a)  # δ⁽ˡ⁾ = Wᵀ δ⁽ˡ⁺¹⁾ ⊙ g′(z⁽ˡ⁾)
+            dz = ACTIVATIONS[activation].backward(product(W.T, dz), a)  # δ⁽ˡ⁾ = Wᵀ δ⁽ˡ⁺¹⁾ ⊙ g′(z⁽ˡ⁾)
     return J, grads[::-1]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from manual_bp.activations import ACTIVATIONS
-from manual_bp.arrays import Array, inner, namespace, packed_like
+from manual_bp.arrays import Array, inner, namespace, packed_like, product
 from manual_bp.inputs import checked_inputs, checked_problem, explain_non_finite
 from manual_bp.outputs import OUTPUTS
 
@@ -29,7 +29,7 @@ def propagate(thetas: Sequence[Array], X: Array, activation: str) -> tuple[list[
             layers.append(ACTIVATIONS[activation].forward(z))
         weights.append(packed_like(theta[:, 1:], layers[-1]))
         # z = Θ [1; a], without copying a to make room for the ones
-        z = weights[-1].dot(layers[-1])
+        z = product(weights[-1], layers[-1])
         z += theta[:, :1]
     return weights, layers, z
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from manual_bp.activations import sigmoid
-from manual_bp.arrays import Array, inner, namespace
+from manual_bp.arrays import ONE, ZERO, Array, inner, namespace
 
 
 class Output(NamedTuple):
@@ -17,8 +17,9 @@ def one_vs_all_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
     # −y log h − (1 − y) log(1 − h) = (step − y) z + log(1 + exp(−|z|)), where step = [z > 0].
     # Either value of step gives the exact loss, so autodiff is right at z = 0 too, unlike with maximum and abs.
     xp = namespace(z)
-    step = (z > 0).astype(z.dtype)
-    flip = 1 - 2 * step
+    step = (z > ZERO).astype(z.dtype)
+    flip = ONE - step
+    flip -= step
     miss = step - y
     odds = xp.exp(flip * z)
     return inner(z, miss) + xp.log1p(odds).sum(), (miss, flip, odds)
@@ -26,7 +27,7 @@ def one_vs_all_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
 
 def one_vs_all_error(miss: Array, flip: Array, odds: Array) -> Array:
     # h − y = (step − y) ∓ odds / (1 + odds), which keeps its digits when h is within rounding of y.
-    odds /= 1 + odds
+    odds /= ONE + odds
     odds *= flip
     odds += miss
     return odds

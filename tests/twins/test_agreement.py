@@ -126,3 +126,10 @@ def test_inputs_are_left_as_they_were(side, activation):
     side.cost_and_grad(*problem, activation=activation)
     side.train(*problem, epochs=2, activation=activation)
     np.testing.assert_equal(tuple(problem), tuple(random_problem([4, 5, 3], 7)))
+
+
+def test_large_numpy_inputs_of_one_shape_do_not_overwrite_each_other():
+    first, second = (random_problem([100, 3], 1000, "float32", seed) for seed in (0, 1))
+    traced = jax.jit(lambda lam: jax_impl.cost_and_grad(*first[:3], lam)[0])
+    results = [traced(1.0), jax_impl.cost_and_grad(*second)[0], traced(1.0), jax_impl.cost_and_grad(*first)[0]]
+    np.testing.assert_allclose(results, [manual_bp.cost(*p) for p in (first, second, first, first)], rtol=1e-3)
