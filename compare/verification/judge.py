@@ -29,7 +29,7 @@ def judge(subject: Subject) -> Report:
         subject.widen()
         outcome = subject.call(x) or first
         subject.find_shared_parameters(points.moved(leaves, x, 1e-3 * points.scales(leaves, x), 0), outcome.cost)
-        has_cost = np.isfinite(outcome.cost)
+        has_cost = bool(np.isfinite(outcome.cost))
         unknown = blank_evidence(leaves, x, outcome)
         found = [assess(subject, x, outcome, given_eps) if has_cost else Assessment(unknown)]
         if not found[0].wrong and not broken:
