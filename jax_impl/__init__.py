@@ -1,7 +1,31 @@
 """`jax.grad` of the costs in `manual_bp`, compiled, and training with optax. No derivative here is hand-written."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jax_impl.cluster import connect
 from jax_impl.devices import available_devices, exact_products
 from jax_impl.gradient import cost_and_grad
 from jax_impl.training import train
 
-__all__ = ["available_devices", "cost_and_grad", "exact_products", "train"]
+if TYPE_CHECKING:
+    from jax_impl.estimators import ConvNetClassifier, MLPClassifier, load, sweep
+
+__all__ = [
+    "ConvNetClassifier",
+    "MLPClassifier",
+    "available_devices",
+    "connect",
+    "cost_and_grad",
+    "exact_products",
+    "load",
+    "sweep",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # The estimators are imported on first use, because scikit-learn takes a second to load.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("jax_impl.estimators"), name)

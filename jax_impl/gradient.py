@@ -17,7 +17,7 @@ def differentiate(
     thetas: Sequence[Array], X: Array, Y: Array, lam: Array, activation: str, output: str
 ) -> tuple[Array, list[Array]]:
     """J and its gradient by autodiff, for inputs that are already checked."""
-    return jax.value_and_grad(lambda weights: evaluate(weights, X, Y, lam, activation, output).cost)(thetas)
+    return jax.value_and_grad(lambda weights: evaluate(weights, X, Y, lam, activation, output)[0])(thetas)
 
 
 # λ is an ordinary argument, so only a new shape, dtype, activation or output compiles again.

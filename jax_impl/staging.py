@@ -9,19 +9,11 @@ import threading
 import jax
 import numpy as np
 
-from manual_bp.arrays import Array
+from manual_bp.arrays import ALIGNMENT, Array, aligned_empty
 
-ALIGNMENT = 64
 _LEAST_BYTES, _MOST_BYTES = 2**18, 2**26  # below, there is nothing to gain; above, too much memory would stay taken
 
 _own = threading.local()
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = int(np.prod(shape)) * dtype.itemsize
-    raw = np.empty(size + ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % ALIGNMENT
-    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def staged(array: Array) -> Array:

@@ -1,5 +1,8 @@
 """Each model's cost, written once for NumPy and JAX arrays, and its gradient derived by hand. Never imports JAX."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from manual_bp.backprop import cost_and_grad
 from manual_bp.gradient_check import check_gradient, numerical_gradient, relative_difference
 from manual_bp.minimise import gradient_descent, minimize, train
@@ -7,8 +10,13 @@ from manual_bp.network import cost, forward, predict
 from manual_bp.training import Fit
 from manual_bp.weights import initial_weights, layer_sizes_of, one_hot, roll, unroll
 
+if TYPE_CHECKING:
+    from manual_bp.estimators.by_hand import ConvNetClassifier, MLPClassifier, load
+
 __all__ = [
+    "ConvNetClassifier",
     "Fit",
+    "MLPClassifier",
     "check_gradient",
     "cost",
     "cost_and_grad",
@@ -16,6 +24,7 @@ __all__ = [
     "gradient_descent",
     "initial_weights",
     "layer_sizes_of",
+    "load",
     "minimize",
     "numerical_gradient",
     "one_hot",
@@ -25,3 +34,10 @@ __all__ = [
     "train",
     "unroll",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # The estimators are imported on first use, because scikit-learn takes a second to load.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("manual_bp.estimators.by_hand"), name)

@@ -57,4 +57,5 @@ ACTIVATIONS = {
     "sigmoid": Activation(sigmoid, sigmoid_backward),
     "tanh": Activation(tanh, tanh_backward),
     "relu": Activation(relu, relu_backward),
+    "identity": Activation(lambda z: z, lambda da, a: da),
 }

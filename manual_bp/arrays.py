@@ -8,6 +8,7 @@ Array: TypeAlias = Any  # a NumPy array, a JAX array or a tracer
 
 # NumPy spends a third of a small operation on converting a Python number. These are exact in either precision.
 ZERO, HALF, ONE = (np.array(number, np.float32) for number in (0, 0.5, 1))
+ALIGNMENT = 64
 _SMALL = 8192  # entries; up to here the overhead of a call outweighs a copy
 _ONES = np.ones((1024, 1), np.float32)
 
@@ -50,6 +51,22 @@ def row_sums(a: Array) -> Array:
         return a.sum(axis=1, keepdims=True)
     m = a.shape[1]
     return a.dot(_ONES[:m] if m <= len(_ONES) else np.ones((m, 1), a.dtype))
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An array that XLA can use in place on the CPU. NumPy's own rarely start on the boundary that it needs."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.empty(size + ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def add_at(total: Array, where: tuple[slice, ...], part: Array) -> Array:
+    """`total[where] += part`."""
+    if not isinstance(total, np.ndarray):
+        return total.at[where].add(part)
+    total[where] += part
+    return total
 
 
 def overwriting(function: str, *operands: Array) -> Array:

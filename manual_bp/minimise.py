@@ -1,15 +1,15 @@
 """Minimising the cost with the hand-written gradient."""
 
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
 from manual_bp.arrays import Array
 from manual_bp.backprop import backpropagate
 from manual_bp.inputs import check_choice, check_count, check_finite, check_positive, checked_problem
-from manual_bp.optimisers import OPTIMISERS
-from manual_bp.training import Batches, Fit, batch_penalty, finished, run_epochs
-from manual_bp.weights import layer_sizes_of, roll, unroll
+from manual_bp.optimisers import OPTIMISERS, Rule, initial_memory, update
+from manual_bp.training import Batches, Fit, batch_penalty, finished, quasi_newton, run_epochs
 
 
 def train(
@@ -36,11 +36,12 @@ def train(
     check_choice("optimiser", optimiser, OPTIMISERS)
     check_positive("learning_rate", learning_rate)
     weights, X, Y, m = [np.array(theta, order="C") for theta in thetas], np.asarray(X), np.asarray(Y), len(X)
-    step = OPTIMISERS[optimiser](weights, float(learning_rate))
+    rule = Rule(optimiser)
+    memory, steps = initial_memory(weights, rule), count(1)
 
     def descend(x: Array, y: Array) -> float:
         J, grads = backpropagate(weights, x, y, batch_penalty(lam, len(x), m), activation, output)
-        step(grads)
+        update(weights, grads, memory, rule, float(learning_rate), next(steps))
         return float(J) * len(x) / m
 
     def epoch(_: None, batches: Batches | None) -> tuple[None, float]:
@@ -87,23 +88,11 @@ def minimize(
 
     method: "L-BFGS-B", "BFGS" or "CG". The search runs in float64, as line searches stall on float32 costs.
     """
-    from scipy import optimize
-
     thetas, X, Y, lam = checked_problem(thetas, X, Y, lam, activation, output)
     check_finite(thetas, X)
     check_choice("method", method, ["L-BFGS-B", "BFGS", "CG"])
     check_count("max_iter", max_iter)
-    sizes, dtype = layer_sizes_of(thetas), X.dtype
-    X, Y, start = (np.asarray(array, dtype=np.float64) for array in (X, Y, unroll(thetas)))
-    costs: list[float] = []
-
-    def objective(vector: Array) -> tuple[float, Array]:
-        J, grads = backpropagate(roll(vector, sizes), X, Y, lam, activation, output)
-        return J, unroll(grads)
-
-    def note(intermediate_result: optimize.OptimizeResult) -> None:
-        costs.append(float(intermediate_result.fun))
-
-    result = optimize.minimize(objective, start, jac=True, method=method, callback=note, options={"maxiter": max_iter})
-    found = [np.array(theta, dtype=dtype, order="C") for theta in roll(result.x, sizes)]
-    return Fit(found, costs or [float(result.fun)], str(result.message))
+    X, Y = np.asarray(X, dtype=np.float64), np.asarray(Y, dtype=np.float64)
+    return quasi_newton(
+        lambda moved: backpropagate(moved, X, Y, lam, activation, output), thetas, method, {"maxiter": max_iter}
+    )

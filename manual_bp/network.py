@@ -4,43 +4,53 @@ Inside, examples are columns, so every layer is Θ·A and XLA never has to trans
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from manual_bp.activations import ACTIVATIONS
 from manual_bp.arrays import Array, inner, namespace, packed_like, product
 from manual_bp.inputs import checked_inputs, checked_problem, explain_non_finite
 from manual_bp.outputs import OUTPUTS
 
-
-class Pass(NamedTuple):
-    """The cost, and what backpropagation reuses of its computation."""
-
-    cost: Array
-    weights: list[Array]  # each Θ without column 0
-    layers: list[Array]  # a⁽¹⁾ … a⁽ᴸ⁻¹⁾, each (s_l, m)
-    kept: tuple[Array, ...]  # by the output's loss
+# What backpropagation reuses of one layer: Θ without column 0, the activations that go in, and the same after dropout.
+Layer = tuple[Array, Array, Array]
 
 
-def propagate(thetas: Sequence[Array], X: Array, activation: str) -> tuple[list[Array], list[Array], Array]:
-    """Each Θ without its bias, the activations of every layer but the last, and the logits."""
-    weights, layers, z = [], [X.T], None
+def propagate(
+    thetas: Sequence[Array], X: Array, activation: str, masks: Sequence[Array] = ()
+) -> tuple[list[Layer], Array]:
+    """Every layer, and the logits. `masks` multiply the hidden layers' activations, for dropout."""
+    layers: list[Layer] = []
+    a = z = kept = X.T
     for theta in thetas:
-        if z is not None:
-            layers.append(ACTIVATIONS[activation].forward(z))
-        weights.append(packed_like(theta[:, 1:], layers[-1]))
+        if layers:
+            a = ACTIVATIONS[activation].forward(z)
+            kept = a * masks[len(layers) - 1] if masks else a
+        W = packed_like(theta[:, 1:], kept)
         # z = Θ [1; a], without copying a to make room for the ones
-        z = product(weights[-1], layers[-1])
+        z = product(W, kept)
         z += theta[:, :1]
-    return weights, layers, z
+        layers.append((W, a, kept))
+    return layers, z
 
 
-def evaluate(thetas: Sequence[Array], X: Array, Y: Array, lam: Array, activation: str, output: str) -> Pass:
-    """J = (Σ loss + (λ/2) Σ ‖Θ without column 0‖²) / m, for inputs that are already checked."""
-    weights, layers, logits = propagate(thetas, X, activation)
-    total, kept = OUTPUTS[output].loss(logits, Y.T)
-    for W in weights:
+def evaluate(
+    thetas: Sequence[Array],
+    X: Array,
+    Y: Array,
+    lam: Array,
+    activation: str,
+    output: str,
+    weights: Array = None,
+    masks: Sequence[Array] = (),
+) -> tuple[Array, list[Layer], tuple[Array, ...]]:
+    """J = (Σ weight · loss + (λ/2) Σ ‖Θ without column 0‖²) / m, for inputs that are already checked.
+
+    The layers and the output's intermediate values come with it.
+    """
+    layers, logits = propagate(thetas, X, activation, masks)
+    total, kept = OUTPUTS[output].loss(logits, Y.T, weights)
+    for W, _, _ in layers:
         total = total + lam / 2 * inner(W, W)
-    return Pass(total / X.shape[0], weights, layers, kept)
+    return total / X.shape[0], layers, kept
 
 
 def cost(
@@ -55,7 +65,7 @@ def cost(
     The arithmetic is float32 when the weights and X both are, and float64 when either is.
     """
     thetas, X, Y, lam = checked_problem(thetas, X, Y, lam, activation, output)
-    J = evaluate(thetas, X, Y, lam, activation, output).cost
+    J = evaluate(thetas, X, Y, lam, activation, output)[0]
     explain_non_finite(J, thetas, X)
     return J
 

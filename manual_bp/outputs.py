@@ -9,11 +9,11 @@ from manual_bp.arrays import ONE, ZERO, Array, inner, namespace
 
 class Output(NamedTuple):
     probabilities: Callable[[Array], Array]  # z -> h; may overwrite z
-    loss: Callable[[Array, Array], tuple[Array, tuple[Array, ...]]]  # z, y -> summed loss, what `error` needs
-    error: Callable[..., Array]  # what `loss` kept -> dz
+    loss: Callable[..., tuple[Array, tuple[Array, ...]]]  # z, y, weights or None -> summed loss, what `error` needs
+    error: Callable[..., Array]  # what `loss` kept -> dz, before any weighting
 
 
-def one_vs_all_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
+def one_vs_all_loss(z: Array, y: Array, weights: Array = None) -> tuple[Array, tuple[Array, ...]]:
     # −y log h − (1 − y) log(1 − h) = (step − y) z + log(1 + exp(−|z|)), where step = [z > 0].
     # Either value of step gives the exact loss, so autodiff is right at z = 0 too, unlike with maximum and abs.
     xp = namespace(z)
@@ -22,6 +22,8 @@ def one_vs_all_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
     flip -= step
     miss = step - y
     odds = xp.exp(flip * z)
+    if weights is not None:
+        return (z * miss + xp.log1p(odds)).sum(axis=0) @ weights, (miss, flip, odds)
     return inner(z, miss) + xp.log1p(odds).sum(), (miss, flip, odds)
 
 
@@ -38,7 +40,7 @@ def softmax(z: Array) -> Array:
     return e / e.sum(axis=0)
 
 
-def softmax_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
+def softmax_loss(z: Array, y: Array, weights: Array = None) -> tuple[Array, tuple[Array, ...]]:
     # −Σ y log h, where −log h = log Σ exp(z) − z; the shift keeps exp from overflowing.
     xp = namespace(z)
     shifted = z - z.max(axis=0)
@@ -46,7 +48,7 @@ def softmax_loss(z: Array, y: Array) -> tuple[Array, tuple[Array, ...]]:
     total = e.sum(axis=0)
     losses = xp.log(total) - shifted
     losses *= y
-    return losses.sum(), (e, total, y)
+    return losses.sum() if weights is None else losses.sum(axis=0) @ weights, (e, total, y)
 
 
 def softmax_error(e: Array, total: Array, y: Array) -> Array:

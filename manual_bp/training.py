@@ -49,14 +49,14 @@ def run_epochs(
         state, cost = epoch(state, batches)
         costs.append(float(cost))
         if not math.isfinite(costs[-1]):
-            raise _diverged(number)
+            raise diverged(number)
     return state, costs
 
 
 def finished(thetas: Sequence[Array], costs: list[float]) -> Fit:
     # Each cost is taken before its step, so the last step is not covered by the loop's check.
     if not all(np.isfinite(theta).all() for theta in thetas):
-        raise _diverged(len(costs))
+        raise diverged(len(costs))
     return Fit(list(thetas), costs, f"finished {len(costs)} epochs")
 
 
@@ -66,5 +66,39 @@ def _shuffled(rng: np.random.Generator, m: int, batch_size: int) -> Batches:
     return Batches(order[:whole].reshape(-1, batch_size), order[whole:])
 
 
-def _diverged(epoch: int) -> FloatingPointError:
-    return FloatingPointError(f"Training diverged in epoch {epoch}. Lower learning_rate, or scale the features.")
+def diverged(epoch: int) -> FloatingPointError:
+    return FloatingPointError(f"Training diverged in epoch {epoch}. Lower the learning rate, or scale the features.")
+
+
+def quasi_newton(
+    cost_and_grad: Callable[[list[Array]], tuple[Array, list[Array]]],
+    thetas: Sequence[Array],
+    method: str,
+    options: dict[str, float],
+    should_stop: Callable[[list[Array], float], bool] = lambda thetas, cost: False,
+) -> Fit:
+    """`scipy.optimize.minimize` on the weights as one float64 vector."""
+    from scipy import optimize
+
+    ends, costs = np.cumsum([theta.size for theta in thetas])[:-1], []
+
+    def as_vector(matrices: Sequence[Array]) -> Array:
+        return np.concatenate([np.ravel(matrix) for matrix in matrices], dtype=np.float64)
+
+    def as_matrices(vector: Array) -> list[Array]:
+        return [part.reshape(theta.shape) for part, theta in zip(np.split(vector, ends), thetas, strict=True)]
+
+    def objective(vector: Array) -> tuple[float, Array]:
+        J, grads = cost_and_grad(as_matrices(vector))
+        return float(J), as_vector(grads)
+
+    def note(intermediate_result: optimize.OptimizeResult) -> None:
+        costs.append(float(intermediate_result.fun))
+        if should_stop(as_matrices(intermediate_result.x), costs[-1]):
+            raise StopIteration
+
+    result = optimize.minimize(objective, as_vector(thetas), jac=True, method=method, callback=note, options=options)
+    if not np.isfinite(result.fun):
+        raise diverged(len(costs) + 1)
+    found = [matrix.astype(thetas[0].dtype) for matrix in as_matrices(result.x)]
+    return Fit(found, costs or [float(result.fun)], str(result.message))

@@ -45,5 +45,5 @@ def test_equal_weights_stay_equal():
 
 
 def test_divergence_is_an_error(side):
-    with pytest.raises(FloatingPointError, match="Lower learning_rate"):
+    with pytest.raises(FloatingPointError, match="Lower the learning rate"):
         side.train(*random_problem([4, 5, 3], 30), optimiser="sgd", learning_rate=1e30, activation="relu")

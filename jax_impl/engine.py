@@ -1,0 +1,99 @@
+"""The estimators' arithmetic in JAX, on one device or on all of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jax_impl import steps as compiled
+from jax_impl.cluster import joined, naming_a_lost_process
+from jax_impl.devices import find_device, precision_of
+from manual_bp.arrays import Array
+from manual_bp.estimators.engine import Engine, Penalties, Steps, Table
+from manual_bp.model import Batch, Design
+from manual_bp.optimisers import Rule
+
+
+class JaxEngine(Engine):
+    name = "jax_impl"
+
+    def __init__(self, device: Any, everywhere: bool) -> None:
+        self._local = find_device(device) or jax.local_devices()[0]
+        self._on_cpu = self._local.platform == "cpu"
+        self._mesh = Mesh(np.array(jax.devices()), ("rows",)) if everywhere and jax.device_count() > 1 else None
+        self.device = "cpu" if self._on_cpu else f"gpu:{self._local.id} ({self._local.device_kind})"
+        self.block_entries = Engine.block_entries if self._on_cpu else 2**26
+        if self._mesh:
+            self.rank, self.shards = jax.process_index(), jax.local_device_count()
+            self.device = f"{jax.device_count()} x {self._local.device_kind} in {jax.process_count()} processes"
+
+    def join(self, array: np.ndarray) -> list[np.ndarray]:
+        return joined(array) if self._mesh and jax.process_count() > 1 else [array]
+
+    def capacity(self) -> float:
+        return (self._local.memory_stats() or {}).get("bytes_limit", 2 * super().capacity()) / 2
+
+    def hold(self, table: Table) -> Table:
+        with precision_of(table.X.dtype):
+            return jax.device_put(table, self._local)
+
+    def start(self, thetas: Sequence[Array], memory: Sequence[Array] | None, rule: Rule) -> Any:
+        weights = jax.tree.map(np.array, compiled.split(list(thetas)))  # copies, since the state is donated
+        with precision_of(thetas[0].dtype):
+            blank = self._blank_memory(weights, rule)
+            parts = jax.tree.leaves(blank) if memory is None else memory
+            return self._placed((weights, jax.tree.unflatten(jax.tree.structure(blank), map(np.array, parts))))
+
+    def _blank_memory(self, weights: Any, rule: Rule) -> Any:
+        initial = compiled.direction(rule).init
+        if not isinstance(rule.name, str):
+            return initial(weights)
+        # Adam and momentum start from zeros, which JAX would compile a program per shape to make.
+        return jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), jax.eval_shape(initial, weights))
+
+    def _placed(self, tree: Any, *axes: str | None) -> Any:
+        if self._mesh is None:
+            return jax.device_put(tree, self._local)
+        sharding = NamedSharding(self._mesh, PartitionSpec(*axes))
+        return jax.tree.map(lambda part: jax.make_array_from_process_local_data(sharding, part), tree)
+
+    def weights(self, state: Any) -> list[Array]:
+        return [np.concatenate([np.asarray(part) for part in parts], axis=-1) for parts in state[0]]
+
+    def memory(self, state: Any) -> list[Array]:
+        return [np.array(part) for part in jax.tree.leaves(state[1])]
+
+    def descend(
+        self, state: Any, table: Table, gathered: bool, steps: Steps, penalties: Penalties, design: Design, rule: Rule
+    ) -> tuple[Any, Array]:
+        with precision_of(table.X.dtype), naming_a_lost_process():
+            if self._mesh:
+                table, rows = self._placed((table, steps.rows), None, "rows")
+                steps = steps._replace(rows=rows)
+            state, costs = self._program(state, table, steps, penalties, gathered, design, rule)
+            return state, np.asarray(costs)
+
+    _program: Any = staticmethod(compiled.descend)
+
+    def cost_and_grad(self, thetas: list[Array], batch: Batch, lam: float, design: Design) -> tuple[Array, list[Array]]:
+        with precision_of(batch.X.dtype), jax.default_device(self._local):
+            return jax.device_get(compiled.cost_and_grad(thetas, batch, lam, design))
+
+    def outputs(self, thetas: list[Array], X: Array, design: Design, last_hidden: bool) -> Array:
+        # A forward pass needs no derivative, and on the CPU or for a few rows NumPy is done before XLA has compiled.
+        if self._on_cpu or len(X) < 256:
+            return super().outputs(thetas, X, design, last_hidden)
+        padded = np.pad(X, ((0, -len(X) % (1 << (len(X).bit_length() - 2))), (0, 0)))  # few sizes, so few compilations
+        with precision_of(X.dtype), jax.default_device(self._local):
+            return np.asarray(compiled.outputs(thetas, padded, design, last_hidden))[: len(X)]
+
+
+class SweepEngine(JaxEngine):
+    """Trains a stack of models at once: every array of the state has one more axis in front."""
+
+    _program = staticmethod(compiled.descend_many)
+
+    def _blank_memory(self, weights: Any, rule: Rule) -> Any:
+        return jax.jit(jax.vmap(compiled.direction(rule).init))(weights)

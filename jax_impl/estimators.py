@@ -1,0 +1,33 @@
+"""The estimators of `jax_impl`: those of `manual_bp`, with autodiff and compiled steps as their arithmetic."""
+
+from typing import Any
+
+from jax_impl.engine import JaxEngine
+from jax_impl.sweeping import sweep
+from manual_bp.estimators.classifiers import ConvNet, Perceptron
+from manual_bp.estimators.engine import Engine
+from manual_bp.estimators.fitted import load_among
+from manual_bp.estimators.storage import PathLike
+
+__all__ = ["ConvNetClassifier", "MLPClassifier", "load", "sweep"]
+
+
+class _ByAutodiff:
+    device: Any
+
+    def _engine(self, training: bool) -> Engine:
+        everywhere = self.device == "all"
+        return JaxEngine(None if everywhere else self.device, everywhere and training)
+
+
+class MLPClassifier(_ByAutodiff, Perceptron):
+    __doc__ = Perceptron.__doc__
+
+
+class ConvNetClassifier(_ByAutodiff, ConvNet):
+    __doc__ = ConvNet.__doc__
+
+
+def load(path: PathLike) -> Any:
+    """The model that `save` wrote, on either side, as an estimator of `jax_impl`."""
+    return load_among([MLPClassifier, ConvNetClassifier], path)

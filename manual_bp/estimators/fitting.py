@@ -1,0 +1,175 @@
+"""The loops that train an estimator, on either side."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manual_bp.arrays import Array
+from manual_bp.estimators.engine import Engine, Penalties, Steps, batch_of
+from manual_bp.estimators.rows import Rows
+from manual_bp.estimators.scaling import blocks
+from manual_bp.estimators.schedule import Progress
+from manual_bp.model import Batch, Design
+from manual_bp.optimisers import Rule
+from manual_bp.outputs import OUTPUTS
+from manual_bp.training import diverged, quasi_newton
+
+_ENTRIES_AT_ONCE = 2**21  # of the widest layer, when a whole set is evaluated
+
+
+class Part(NamedTuple):
+    """Some of the rows."""
+
+    rows: Rows
+    numbers: np.ndarray
+
+
+class Job(NamedTuple):
+    engine: Engine
+    design: Design
+    training: Part
+    validation: Part | None
+    total_weight: float  # of the training rows, before they were scaled to a mean of 1
+    batch: int
+
+
+class Run(NamedTuple):
+    """A fit between two epochs."""
+
+    thetas: list[Array]
+    memory: list[Array] | None
+    best: list[Array] | None  # the weights with the lowest validation loss
+    progress: Progress
+
+
+def row_width(design: Design, features: int) -> int:
+    """About how many numbers one row takes in the widest layer."""
+    pixels = features // design.image[2] if design.filters else 0
+    return max(features, design.outputs, *design.hidden, pixels * max([design.kernel**2, *design.filters[:1]]))
+
+
+def batches(part: Part, design: Design) -> Iterator[Batch]:
+    """This process's rows of a part, a block at a time."""
+    numbers = part.numbers[part.rows.own(part.numbers)]
+    for block in blocks(len(numbers), row_width(design, part.rows.X.shape[1]), _ENTRIES_AT_ONCE):
+        yield batch_of(part.rows.take(numbers[block]), Steps(None, 1, None, None, None), design, None)
+
+
+def validate(job: Job, thetas: list[Array]) -> tuple[float, float] | None:
+    """The weighted mean loss and accuracy on the validation rows."""
+    if job.validation is None:
+        return None
+    sums = np.zeros(3)
+    for X, Y, weights, _ in batches(job.validation, job.design):
+        z = job.engine.outputs(thetas, X, job.design, False)
+        is_multilabel = job.validation.rows.targets.ndim == 2
+        right = ((z > 0) == Y).all(axis=1) if is_multilabel or z.shape[1] == 1 else z.argmax(axis=1) == Y.argmax(axis=1)
+        sums += OUTPUTS[job.design.output].loss(z.T, Y.T, weights)[0], right @ weights, weights.sum()
+    loss, right, total = np.sum(job.engine.join(sums), axis=0)
+    return float(loss / total), float(right / total)
+
+
+def one_epoch(job: Job, state: Any, steps: Steps, penalties: Penalties, rule: Rule) -> tuple[Any, Array]:
+    """The state after these steps, and the mean cost over their rows."""
+    costs = []
+    for table, gathered, run in job.training.rows.feed(steps):
+        state, part = job.engine.descend(state, table, gathered, run, penalties, job.design, rule)
+        costs.append(np.asarray(part))  # waiting here keeps streamed runs from piling up in memory
+    return state, np.average(np.concatenate(costs, axis=-1), axis=-1, weights=1 / steps.boost)
+
+
+def descend(job: Job, run: Run, settings: Any, rule: Rule, schedule: str, save: Callable[[Run], None] | None) -> Run:
+    """Train until `run.progress` has a reason to stop."""
+    engine, progress, best = job.engine, run.progress, run.best
+    state = engine.start(run.thetas, run.memory, rule)
+    penalties = Penalties(float(settings.alpha) / job.total_weight, float(settings.dropout) or None)
+    with _progress_bar(settings.verbose and engine.rank == 0, engine.device, progress) as show:
+        while not progress.reason:
+            steps = progress.next_steps(job.training.numbers, job.batch, settings, schedule, job.training.rows.dtype)
+            state, loss = one_epoch(job, state, steps, penalties, rule)
+            if not math.isfinite(loss):
+                raise diverged(len(progress.losses) + 1)
+            progress.count(steps, len(job.training.numbers))
+            thetas = engine.weights(state) if job.validation else []
+            best = thetas if progress.note(float(loss), validate(job, thetas), settings.tol) and thetas else best
+            progress.decide(settings, schedule)
+            if save and not progress.reason and len(progress.losses) % settings.checkpoint_every == 0:
+                save(_checked(Run(engine.weights(state), engine.memory(state), best, progress)))
+            show()
+    run = _checked(Run(engine.weights(state), engine.memory(state), best, progress))
+    if save:
+        save(run)
+    return run
+
+
+def _checked(run: Run) -> Run:
+    # Each cost is taken before its step, so the last step is not covered by the loop's check.
+    if not all(np.isfinite(theta).all() for theta in run.thetas):
+        raise diverged(len(run.progress.losses))
+    return run
+
+
+def lbfgs(job: Job, run: Run, settings: Any) -> Run:
+    progress, dtype, best = run.progress, job.training.rows.dtype, [run.best]
+    decay, count = float(settings.alpha) / job.total_weight, len(job.training.numbers)
+    is_small = count * job.training.rows.X.shape[1] * dtype.itemsize <= job.engine.capacity() / 8
+    kept = list(batches(job.training, job.design)) if is_small else None
+
+    def cost_and_grad(thetas: list[Array]) -> tuple[float, list[Array]]:
+        thetas = [theta.astype(dtype) for theta in thetas]
+        sums = [np.zeros(()), *(np.zeros(theta.shape) for theta in thetas)]
+        for batch in kept or batches(job.training, job.design):
+            J, grads = job.engine.cost_and_grad(thetas, batch, decay * len(batch.X), job.design)
+            for total, part in zip(sums, [J, *grads], strict=True):
+                total += np.asarray(part, np.float64) * (len(batch.X) / count)
+        J, *grads = (np.sum(job.engine.join(total), axis=0) for total in sums)
+        return J, grads
+
+    with _progress_bar(settings.verbose and job.engine.rank == 0, job.engine.device, progress) as show:
+
+        def should_stop(thetas: list[Array], cost: float) -> bool:
+            thetas = [theta.astype(dtype) for theta in thetas]
+            if progress.note(cost, validate(job, thetas), settings.tol) and job.validation:
+                best[0] = thetas
+            progress.seen += count
+            if job.validation:
+                progress.decide(settings, "constant")
+            show()
+            return bool(progress.reason)
+
+        options = {"maxiter": progress.epochs, "gtol": settings.tol, "maxfun": settings.max_fun}
+        fit = quasi_newton(cost_and_grad, run.thetas, "L-BFGS-B", options, should_stop)
+    progress.losses, progress.reason = fit.costs, progress.reason or f"L-BFGS: {fit.reason.lower()}"
+    return Run(fit.thetas, None, best[0], progress)
+
+
+@contextmanager
+def _progress_bar(wanted: bool, device: str, progress: Progress) -> Iterator[Callable[[], None]]:
+    # Divergence is reported as an error, not as NumPy's warnings.
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not wanted:
+            yield lambda: None
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(
+            desc=f"training on {device}",
+            total=progress.epochs,
+            initial=len(progress.losses),
+            unit="epoch",
+            file=sys.stderr,
+        ) as bar:
+
+            def show() -> None:
+                bar.total = progress.epochs
+                figures = {"loss": progress.losses, "validation": progress.validation_losses}
+                bar.set_postfix(
+                    {name: f"{values[-1]:.4f}" for name, values in figures.items() if values}, refresh=False
+                )
+                bar.update()
+
+            yield show

@@ -1,0 +1,253 @@
+"""Fitting a network classifier: from the user's arguments to a job, and on to a fitted model."""
+
+import copy
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from manual_bp.estimators import labels, storage
+from manual_bp.estimators.engine import Engine
+from manual_bp.estimators.fitted import FittedNetwork, stored_run
+from manual_bp.estimators.fitting import Job, Part, Run, descend, lbfgs
+from manual_bp.estimators.rows import Rows
+from manual_bp.estimators.scaling import Scaling, learn_scaling
+from manual_bp.estimators.schedule import Progress, batch_rows, default_epochs
+from manual_bp.estimators.settings import check_settings
+from manual_bp.model import Design, starting_weights
+from manual_bp.optimisers import Rule
+
+_FLOAT64_UP_TO = 250_000  # entries of X; below this, float32 would save little
+
+
+class NetworkClassifier(FittedNetwork):
+    usual_batch = 200
+
+    def _architecture(self, design: Design) -> Design:
+        return design
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Train on X, (n_samples, n_features), and y: labels, or columns of 0 and 1 for several labels per row.
+
+        With `X_val` and `y_val`, it stops early on their loss and keeps the best weights.
+        """
+        with self._unchanged_on_error():
+            previous = self._run if self.warm_start and self.__sklearn_is_fitted__() else None
+            job, run = self._prepare(X, y, sample_weight, (X_val, y_val, sample_weight_val), previous)
+            if self.solver == "lbfgs":
+                return self._adopt(lbfgs(job, run, self))
+            run, save = self._resumed(job, run) if self.checkpoint else (run, None)
+            return self._adopt(descend(job, run, self, self._rule(), self._schedule(), save))
+
+    @available_if(lambda self: self.solver != "lbfgs")
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One epoch on these rows, at a constant rate. The first call needs all `classes`, and fixes the scaling."""
+        with self._unchanged_on_error():
+            previous = self._run if self.__sklearn_is_fitted__() else None
+            if classes is None and previous is None and np.ndim(y) == 1:
+                raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
+            if previous and classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+                raise ValueError(f"classes={classes!r} is not the same as on the first call, {self.classes_!r}.")
+            if isinstance(self.class_weight, str):
+                raise ValueError("class_weight='balanced' needs all rows at once; for partial_fit pass a dict.")
+            job, run = self._prepare(X, y, sample_weight, None, previous, classes)
+            progress = copy.deepcopy(previous.progress if previous else run.progress)
+            memory = previous.memory if previous and self._memory_rule == self._rule() else None
+            progress = replace(
+                progress, epochs=len(progress.losses) + 1, peak=run.progress.peak, decay_from=0, reason=""
+            )
+            progress.step = progress.step if memory else 0
+            # The penalty is spread over all the rows so far, as if they were one training set.
+            job = job._replace(total_weight=job.total_weight + progress.seen)
+            schedule = "invscaling" if self._schedule() == "invscaling" else "constant"
+            return self._adopt(
+                descend(job, Run(run.thetas, memory, None, progress), self, self._rule(), schedule, None)
+            )
+
+    @contextmanager
+    def _unchanged_on_error(self) -> Iterator[None]:
+        """A failed or interrupted fit leaves an earlier model as it was."""
+        before = dict(vars(self))
+        try:
+            yield
+            self._memory_rule = self._rule()
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _rule(self) -> Rule:
+        numbers = (float(value) for value in (self.beta_1, self.beta_2, self.epsilon))
+        return Rule(self.solver, float(self.momentum), bool(self.nesterovs_momentum), *numbers)
+
+    def _schedule(self) -> str:
+        """An optax optimiser brings its own learning rate."""
+        return self.learning_rate if isinstance(self.solver, str) else "constant"
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, validation: Any, previous: Run | None, classes: Any = None
+    ) -> tuple[Job, Run]:
+        check_settings(self.get_params())
+        engine = self._engine(training=True)
+        X, y, weights = self._checked(X, y, sample_weight, "", reset=previous is None)
+        if previous is None:
+            self._multilabel = y.ndim == 2
+            self.classes_ = labels.classes_in(y if classes is None or y.ndim == 2 else np.asarray(classes), engine.join)
+        design = self._new_design()
+        if previous and design != self._design:
+            raise ValueError(
+                "The layers have changed since the last fit; call fit with warm_start=False to start anew."
+            )
+        self._design, self.device_ = design, engine.device
+        seed = int(engine.join(np.array(check_random_state(self.random_state).randint(2**31)))[0])
+        if validation is not None and self.checkpoint and not isinstance(self.random_state, int):
+            seed = self._stored_seed(engine, seed)
+        job = self._job(
+            engine, X, labels.encoded(y, self.classes_, self._multilabel), weights, validation, previous, seed
+        )
+        thetas = self.thetas_ if previous else starting_weights(design, X.shape[1], seed, job.training.rows.dtype)
+        steps = -(-len(job.training.numbers) // job.batch)
+        epochs = self.max_iter if self.max_iter != "auto" else 200 if self.solver == "lbfgs" else default_epochs(steps)
+        return job, Run(thetas, None, None, Progress(seed, int(epochs), self._peak_rate()))
+
+    def _peak_rate(self) -> float:
+        if not isinstance(self.solver, str):
+            return 1.0
+        if self.learning_rate_init != "auto":
+            return float(self.learning_rate_init)
+        # Wider layers need smaller steps.
+        widest = max([100, *self._design.hidden])
+        return 0.03 if self.solver == "sgd" else 0.004 * (100 / widest) ** 0.5
+
+    def _checked(self, X: Any, y: Any, weights: Any, suffix: str, reset: bool) -> tuple[Any, np.ndarray, np.ndarray]:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y{suffix} to be passed, but the target y is None.")
+        X, y = self._checked_rows(X, reset), labels.checked_labels(y)
+        if len(y) != X.shape[0]:
+            raise ValueError(
+                f"X{suffix} has {X.shape[0]} rows but y{suffix} has {len(y)}: inconsistent numbers of samples."
+            )
+        return X, y, labels.checked_weights(weights, len(y), f"sample_weight{suffix}")
+
+    def _new_design(self) -> Design:
+        is_binary = len(self.classes_) == 2 and not self._multilabel
+        hidden = tuple(int(units) for units in np.atleast_1d(self.hidden_layer_sizes))
+        activation = "sigmoid" if self.activation == "logistic" else self.activation
+        output = "one_vs_all" if is_binary or self._multilabel else self.output
+        return self._architecture(Design(hidden, 1 if is_binary else len(self.classes_), activation, output))
+
+    def _job(
+        self,
+        engine: Engine,
+        X: Any,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        validation: Any,
+        previous: Run | None,
+        seed: int,
+    ) -> Job:
+        # Labels and weights are small, so every process sees all of them, and decides as a single one would.
+        shares = engine.join(weights)
+        first = sum(map(len, shares[: engine.rank]))
+        own, all_targets, all_weights = (
+            slice(first, first + len(weights)),
+            np.concatenate(engine.join(targets)),
+            np.concatenate(shares),
+        )
+        factors = labels.class_factors(self.class_weight, self.classes_, all_targets, all_weights)
+        all_weights = all_weights if factors is None else all_weights * factors[all_targets]
+        if not all_weights.any():
+            raise ValueError("Every row's weight is zero; sample_weight must hold at least one non-zero number.")
+        is_given = validation is not None and any(part is not None for part in validation)
+        held = np.zeros(len(all_weights), bool)
+        if validation is not None and self.early_stopping and not is_given:
+            held = labels.held_out(all_targets, all_weights, self.validation_fraction, seed)
+        numbers, counted = np.flatnonzero((all_weights > 0) & ~held), np.where(held, 0, all_weights)
+        is_wide = X.dtype != np.float32 and len(all_weights) * X.shape[1] <= _FLOAT64_UP_TO and not self._design.filters
+        dtype = np.dtype(("float64" if is_wide else "float32") if self.dtype == "auto" else self.dtype)
+        dtype = previous.thetas[0].dtype if previous else dtype
+        if previous is None:
+            self._scaling = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]))
+            if self.scale:
+                channels = self._design.image[2] if self._design.filters else 0
+                self._scaling = learn_scaling(X, counted[own], channels, engine.join)
+        rows = Rows(X, targets, all_weights[own] * (len(numbers) / counted.sum()), self._scaling, dtype, engine)
+        checks = (
+            self._validation(engine, validation, factors, dtype)
+            if is_given
+            else Part(rows, np.flatnonzero(held))
+            if held.any()
+            else None
+        )
+        batch = batch_rows(self.batch_size, len(numbers), self.usual_batch)
+        return Job(engine, self._design, Part(rows, numbers), checks, float(counted.sum()), batch)
+
+    def _validation(self, engine: Engine, given: Any, factors: np.ndarray | None, dtype: np.dtype) -> Part:
+        if given[0] is None:
+            raise ValueError("y_val and sample_weight_val need X_val as well.")
+        X, y, weights = self._checked(given[0], given[1], given[2], "_val", reset=False)
+        targets = labels.encoded(y, self.classes_, self._multilabel, "y_val")
+        weights = weights if factors is None else weights * factors[targets]
+        if not np.concatenate(engine.join(weights)).any():
+            raise ValueError("Every validation row's weight is zero; sample_weight_val must hold a non-zero number.")
+        rows = Rows(X, targets, weights, self._scaling, dtype, engine)
+        return Part(rows, np.arange(rows.starts[-1]))
+
+    # ---- checkpoints
+
+    def _stored(self, engine: Engine) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
+        """The checkpoint, if there is one. Only the first process reads and writes the file."""
+        path = Path(self.checkpoint)
+        content = path.read_bytes() if engine.rank == 0 and path.exists() else None
+        if not engine.join(np.array(content is not None))[0]:
+            return None
+        return storage.parse(engine.join(np.frombuffer(content or b"", np.uint8))[0].tobytes(), path)
+
+    def _stored_seed(self, engine: Engine, otherwise: int) -> int:
+        stored = self._stored(engine)
+        return stored[0].get("progress", {}).get("seed", otherwise) if stored else otherwise
+
+    def _resumed(self, job: Job, run: Run) -> tuple[Run, Callable[[Run], None]]:
+        engine, stored, stamp = job.engine, self._stored(job.engine), self._stamp(job)
+        if stored and stored[0].get("checkpoint") != stamp:
+            differing = [name for name in stamp if stored[0].get("checkpoint", {}).get(name) != stamp[name]]
+            raise ValueError(
+                f"checkpoint={os.fspath(self.checkpoint)!r} is from a run with other {' and '.join(differing)}; "
+                "restore them to resume it, or delete the file or name another to start anew."
+            )
+        if engine.rank == 0 and not os.access(Path(self.checkpoint).absolute().parent, os.W_OK):
+            raise ValueError(f"checkpoint={os.fspath(self.checkpoint)!r} is not in a folder that can be written to.")
+
+        def save(run: Run) -> None:
+            if engine.rank == 0:
+                self._write(self.checkpoint, run, {"checkpoint": stamp})
+
+        return stored_run(*stored) if stored else run, save
+
+    def _stamp(self, job: Job) -> dict[str, Any]:
+        """What must be the same for a checkpoint to be resumed."""
+        parts = [part.rows for part in (job.training, job.validation) if part]
+        digests = [np.concatenate(job.engine.join(rows.digest())) for rows in parts]
+        data = hashlib.sha256(b"".join(digest.tobytes() for digest in digests)).hexdigest()
+        return {
+            "settings": json.dumps(self._stored_settings(), sort_keys=True),
+            "data": data,
+            "back end": job.engine.name,
+        }

@@ -1,0 +1,81 @@
+"""Bringing features to one scale, so that the defaults work on raw columns."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from manual_bp.arrays import Array
+
+_BLOCK_ENTRIES = 2**18  # a block of rows stays in the processor's cache
+
+
+class Scaling(NamedTuple):
+    """The network sees (x − shift) · scale."""
+
+    shift: np.ndarray
+    scale: np.ndarray
+
+    def apply(self, rows: Any, dtype: np.dtype, out: np.ndarray | None = None) -> np.ndarray:
+        rows = rows.toarray() if sparse.issparse(rows) else rows
+        out = np.empty(rows.shape, dtype) if out is None else out
+        wide = np.result_type(rows.dtype, dtype)  # a large offset must come off before the rows are narrowed
+        if wide == out.dtype:
+            return np.multiply(np.subtract(rows, self.shift.astype(wide), out), self.scale.astype(wide), out)
+        return np.multiply(rows - self.shift, self.scale, out, casting="same_kind")
+
+
+def blocks(rows: int, width: int, entries: int = _BLOCK_ENTRIES) -> Iterator[slice]:
+    size = max(16, entries // max(width, 1))
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def learn_scaling(X: Any, weights: np.ndarray, groups: int, join: Callable[[Array], list[Array]]) -> Scaling:
+    """Centre each feature and divide by its spread. With `groups`, every `groups`-th column shares its statistics."""
+    total, mean, squares, low, high = _merged(np.concatenate(join(_summary(X, weights)[None])))
+    if groups:
+        by_channel = np.array([total, mean, squares, low, high]).reshape(5, -1, groups).transpose(1, 0, 2)
+        total, mean, squares, low, high = np.tile(_merged(by_channel), X.shape[1] // groups)
+    # By its deviation alone, a pixel or a category that is almost always 0 would become enormous when it is not.
+    spread = np.maximum(np.sqrt(squares / total), (high - low) / 8)
+    spread = np.where(high > low, spread, np.maximum(np.abs(mean), 1))
+    shift = mean if X.dtype != np.float32 else mean.astype(np.float32).astype(np.float64)
+    return Scaling(shift, 1 / spread)
+
+
+def _summary(X: Any, weights: np.ndarray) -> np.ndarray:
+    """Per column: total weight, mean, sum of squared deviations, lowest and highest value."""
+    if sparse.issparse(X):
+        X, weights = X[weights > 0].astype(np.float64), weights[weights > 0]
+        mean = X.T @ weights / weights.sum()
+        squares = np.maximum(X.multiply(X).T @ weights - weights.sum() * mean**2, 0)
+        return np.array(
+            [np.full(len(mean), weights.sum()), mean, squares, *(f(axis=0).toarray().ravel() for f in (X.min, X.max))]
+        )
+    summary = None
+    for block in blocks(*X.shape):
+        rows, w = X[block], weights[block]
+        if not w.all():
+            rows, w = rows[w > 0], w[w > 0]
+        if len(w):
+            part = _dense_summary(rows, w)
+            summary = part if summary is None else _merged(np.array([summary, part]))
+    return np.array([0, 0, 0, np.inf, -np.inf])[:, None].repeat(X.shape[1], 1) if summary is None else summary
+
+
+def _dense_summary(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    # Measured from the first row, so that a large offset costs no digits.
+    gaps = np.subtract(rows, rows[0], dtype=np.float64)
+    total = weights.sum()
+    offset = weights @ gaps / total
+    gaps *= gaps
+    squares = np.maximum(weights @ gaps - total * offset**2, 0)
+    return np.array([np.full(len(offset), total), rows[0] + offset, squares, rows.min(axis=0), rows.max(axis=0)])
+
+
+def _merged(parts: np.ndarray) -> np.ndarray:
+    totals, means, squares, lows, highs = parts.transpose(1, 0, 2)
+    mean = (totals * means).sum(axis=0) / totals.sum(axis=0)
+    spread = (squares + totals * (means - mean) ** 2).sum(axis=0)
+    return np.array([totals.sum(axis=0), mean, spread, lows.min(axis=0), highs.max(axis=0)])

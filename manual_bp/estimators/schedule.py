@@ -1,0 +1,97 @@
+"""The course of a fit: batch order, learning rate, history and when to stop."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from manual_bp.estimators.engine import Steps
+
+_STEPS = 6000  # that a fit takes by default
+_FEWEST_EPOCHS, _MOST_EPOCHS = 10, 200
+
+
+def batch_rows(batch_size: Any, rows: int, usual: int) -> int:
+    """By default a large set gets larger batches, which cost less per row."""
+    return min(rows, int(np.clip(rows // 1000, usual, 1000)) if batch_size == "auto" else batch_size)
+
+
+def default_epochs(steps_per_epoch: int) -> int:
+    return int(np.clip(round(_STEPS / steps_per_epoch), _FEWEST_EPOCHS, _MOST_EPOCHS))
+
+
+@dataclass
+class Progress:
+    """All that a checkpoint needs beside the weights and the optimiser's memory. It is plain JSON."""
+
+    seed: int
+    epochs: int  # planned
+    peak: float  # the learning rate that the current decay starts from
+    decay_from: int = 0  # the epoch where it starts
+    step: int = 0
+    seen: int = 0  # rows
+    losses: list[float] = field(default_factory=list)
+    validation_losses: list[float] = field(default_factory=list)
+    validation_scores: list[float] = field(default_factory=list)
+    stalled: int = 0  # epochs without improvement
+    reason: str = ""  # why it stopped; empty until then
+
+    def next_steps(self, numbers: np.ndarray, batch: int, settings: Any, schedule: str, dtype: np.dtype) -> Steps:
+        """One epoch over these rows. It depends on nothing but this object, so a resumed run repeats it."""
+        rng = np.random.default_rng([self.seed, len(self.losses)])
+        count = -(-len(numbers) // batch)
+        rows = np.full(count * batch, -1, np.int32)
+        rows[: len(numbers)] = rng.permutation(numbers) if settings.shuffle else numbers
+        rows = rows.reshape(count, batch)
+        if count == 1:  # rounded up, so that the folds of a small table share one compiled program
+            rows = np.pad(rows, ((0, 0), (0, -batch % 16 if batch > 16 else 0)), constant_values=-1)
+        boost = rows.shape[1] / (rows >= 0).sum(axis=1)
+        rate = self._rates(len(self.losses) + np.arange(count) / count, count, schedule, settings.power_t)
+        keys = rng.integers(2**32, size=count, dtype=np.uint32)
+        return Steps(
+            rows, boost.astype(dtype), rate.astype(dtype), self.step + 1 + np.arange(count, dtype=np.int32), keys
+        )
+
+    def _rates(self, epochs: np.ndarray, count: int, schedule: str, power: float) -> np.ndarray:
+        if schedule == "cosine":
+            warm_up = np.minimum(1, (epochs * count + 1) / min(100, 0.05 * self.epochs * count + 1))
+            return (
+                self.peak
+                * warm_up
+                * (1 + np.cos(np.pi * (epochs - self.decay_from) / (self.epochs - self.decay_from)))
+                / 2
+            )
+        return np.full(count, self.peak / (self.seen + 1) ** power if schedule == "invscaling" else self.peak)
+
+    def count(self, steps: Steps, rows: int) -> None:
+        self.step += len(steps.rows)
+        self.seen += rows
+
+    def note(self, loss: float, validation: tuple[float, float] | None, tol: float) -> bool:
+        """Add an epoch to the history. True if it is the best so far."""
+        watched = self.validation_losses if validation else self.losses
+        best = min(watched, default=math.inf)
+        self.losses.append(loss)
+        if validation:
+            self.validation_losses.append(validation[0])
+            self.validation_scores.append(validation[1])
+        self.stalled = 0 if watched[-1] < best - tol else self.stalled + 1
+        return watched[-1] < best
+
+    def decide(self, settings: Any, schedule: str) -> None:
+        """Stop, or lower the learning rate, if the history calls for it."""
+        done = len(self.losses)
+        what = "validation" if self.validation_losses else "training"
+        plateau = f"the {what} loss did not fall by tol={settings.tol} for {settings.n_iter_no_change} epochs"
+        if done >= self.epochs:
+            self.reason = plateau if self.decay_from else f"finished {done} epochs"
+        elif self.stalled < settings.n_iter_no_change or self.decay_from:
+            return
+        elif schedule == "cosine":  # weights taken at a high rate are noisy, so it is first brought down quickly
+            self.peak = float(self._rates(np.array([done]), 1, schedule, 0)[0])
+            self.decay_from, self.epochs = done, min(self.epochs, done + max(2, done // 10))
+        elif schedule == "adaptive" and self.peak > 1e-6:
+            self.peak, self.stalled = self.peak / 5, 0
+        else:
+            self.reason = plateau

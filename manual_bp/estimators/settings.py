@@ -1,0 +1,78 @@
+"""Refusing invalid settings by name."""
+
+import math
+import os
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from manual_bp.activations import ACTIVATIONS
+
+Test = tuple[Callable[[Any], bool], str]  # and what passes it, in words
+
+
+def _one_of(*choices: Any) -> Test:
+    return lambda value: isinstance(value, str | None) and value in choices, f"one of {', '.join(map(repr, choices))}"
+
+
+def _either(first: Test, second: Test) -> Test:
+    return lambda value: first[0](value) or second[0](value), f"{first[1]}, or {second[1].removeprefix('one of ')}"
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
+
+
+def _number(low: float, high: float, words: str) -> Test:
+    return lambda value: isinstance(value, Real) and low <= float(value) < high, words
+
+
+_COUNT: Test = _is_count, "a whole number of at least 1"
+_SIZES: Test = (
+    lambda value: _is_count(value) or (isinstance(value, list | tuple | np.ndarray) and all(map(_is_count, value))),
+    "a tuple of whole numbers of at least 1",
+)
+_FLAG: Test = lambda value: isinstance(value, bool | np.bool_ | int), "True or False"
+_POSITIVE = _number(math.ulp(0), math.inf, "a finite number above 0")
+_NOT_NEGATIVE = _number(0, math.inf, "a finite number of at least 0")
+_FRACTION = _number(0, 1, "a number from 0 up to, but not including, 1")
+
+_TESTS: dict[str, Test] = {
+    **dict.fromkeys(["hidden_layer_sizes", "filters"], _SIZES),
+    **dict.fromkeys(["shuffle", "verbose", "warm_start", "nesterovs_momentum", "early_stopping", "scale"], _FLAG),
+    **dict.fromkeys(["alpha", "tol", "power_t"], _NOT_NEGATIVE),
+    **dict.fromkeys(["dropout", "momentum", "beta_1", "beta_2"], _FRACTION),
+    **dict.fromkeys(["max_fun", "checkpoint_every", "pool_size"], _COUNT),
+    "activation": _one_of("logistic", *ACTIVATIONS),
+    "output": _one_of("softmax", "one_vs_all"),
+    "solver": _either(
+        _one_of("adam", "sgd", "lbfgs"), (lambda value: hasattr(value, "init"), "in jax_impl an optax optimiser")
+    ),
+    "learning_rate": _one_of("cosine", "constant", "adaptive", "invscaling"),
+    "learning_rate_init": _either(_POSITIVE, _one_of("auto")),
+    "batch_size": _either(_COUNT, _one_of("auto")),
+    "max_iter": _either(_COUNT, _one_of("auto")),
+    "n_iter_no_change": _either(_COUNT, (lambda value: value == math.inf, "infinity")),
+    "epsilon": _POSITIVE,
+    "validation_fraction": _number(math.ulp(0), 1, "a number between 0 and 1"),
+    "class_weight": _either((lambda value: isinstance(value, dict), "a dict by label"), _one_of("balanced", None)),
+    "dtype": _one_of("auto", "float32", "float64"),
+    "checkpoint": (lambda value: value is None or isinstance(value, str | os.PathLike), "a file's path, or None"),
+    "kernel_size": (lambda value: _is_count(value) and value % 2 == 1, "an odd whole number"),
+    "image_shape": (
+        lambda value: value is None or (isinstance(value, list | tuple) and len(value) in (2, 3) and _SIZES[0](value)),
+        "(height, width), (height, width, channels) or None",
+    ),
+}
+
+
+def check_settings(settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        if name in _TESTS and not _TESTS[name][0](value):
+            raise ValueError(f"{name} is {value!r}; it must be {_TESTS[name][1]}.")
+    if settings["solver"] == "lbfgs":
+        for name in ("dropout", "checkpoint"):
+            if settings[name]:
+                raise ValueError(f"{name} does not work with solver='lbfgs'; use solver='adam'.")

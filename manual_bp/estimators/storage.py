@@ -1,0 +1,81 @@
+"""The model file: safetensors, with one versioned JSON document as its metadata. Nothing in it is ever executed."""
+
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+FORMAT_VERSION = 1
+_KEY = "gradtwin"
+
+PathLike = str | os.PathLike[str]
+
+
+def write(path: PathLike, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
+    """Replace the file in one step, so that an interruption leaves the old one whole."""
+    metadata = {_KEY: json.dumps({"format": FORMAT_VERSION, **document})}
+    content = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in tensors.items()}, metadata)
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        with open(temporary, "xb") as file:
+            if target.exists():
+                temporary.chmod(target.stat().st_mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def parse(content: bytes, name: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    length = int.from_bytes(content[:8], "little")
+    if len(content) > 8 and (content[8:9] != b"{" or length > 10**8):
+        raise ValueError(
+            f"{name} is not a gradtwin model: it is no safetensors file. Models are written by model.save."
+        )
+    try:
+        tensors = safetensors.numpy.load(content)
+        text = json.loads(content[8 : 8 + length]).get("__metadata__", {}).get(_KEY)
+        document = text and json.loads(text)
+    except (safetensors.SafetensorError, ValueError, KeyError) as error:
+        raise ValueError(f"{name} is truncated or damaged ({error}); copy or save it again.") from None
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+        raise ValueError(f"{name} is not a gradtwin model: it is a safetensors file from another program.")
+    if document["format"] > FORMAT_VERSION:
+        raise ValueError(
+            f"{name} was saved by a newer gradtwin, in format {document['format']}; "
+            f"this one reads up to format {FORMAT_VERSION}. Upgrade gradtwin."
+        )
+    return document, tensors
+
+
+def numbered(prefix: str, arrays: list[np.ndarray]) -> dict[str, np.ndarray]:
+    return {f"{prefix}.{i}": array for i, array in enumerate(arrays)}
+
+
+def listed(prefix: str, tensors: dict[str, np.ndarray]) -> list[np.ndarray]:
+    return [tensors[f"{prefix}.{i}"] for i in range(sum(name.startswith(f"{prefix}.") for name in tensors))]
+
+
+def as_plain(setting: Any) -> Any:
+    """A constructor's argument as JSON. Generators and optax optimisers cannot be stored, and become None."""
+    if isinstance(setting, dict):
+        return {"items": [[as_plain(key), as_plain(value)] for key, value in setting.items()]}
+    if isinstance(setting, list | tuple | np.ndarray | range) and not hasattr(setting, "update"):
+        return [as_plain(part) for part in setting]
+    setting = setting.item() if isinstance(setting, np.generic) else setting
+    return setting if isinstance(setting, str | int | float) else None
+
+
+def from_plain(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return dict(setting["items"])
+    return tuple(setting) if isinstance(setting, list) else setting
