@@ -5,7 +5,7 @@ from typing import Any
 
 from compare.verification.judge import judge
 from compare.verification.layers import Layer
-from compare.verification.report import Report
+from compare.verification.report import Report, finding
 from compare.verification.subject import Subject
 
 
@@ -39,4 +39,7 @@ def verify_layer(forward: Callable[..., Any], backward: Callable[..., Any], /, *
     Those come in the order of the inputs. Inputs that hold no float arrays need none, and None skips one.
     """
     layer = Layer(forward, backward, inputs)
-    return verify(layer.cost_and_grad, layer.params)
+    report = verify(layer.cost_and_grad, layer.params)
+    if layer.unchecked:
+        report.findings.append(finding("unchecked", f"backward gives no gradient for {', '.join(layer.unchecked)}"))
+    return report

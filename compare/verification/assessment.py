@@ -8,7 +8,7 @@ from compare.verification import points
 from compare.verification.autodiff_oracle import by_autodiff
 from compare.verification.evidence import Evidence
 from compare.verification.explain.diagnosis import PROVEN, diagnose
-from compare.verification.kinks import outside_subgradients
+from compare.verification.kinks import miscounts_ties, outside_subgradients
 from compare.verification.numerical_oracle import by_differences
 from compare.verification.parameters import Leaf
 from compare.verification.recording.tape import FLOAT64_EPS, Call, ancestors
@@ -52,6 +52,8 @@ def assess(subject: Subject, x: np.ndarray, outcome: Outcome, given_eps: float) 
     if wrong:
         return _weighed(Assessment(beside if maybe_kink and beside else here, wrong), beside or here, leaves, given_eps)
     assert beside is not None
+    if not np.isfinite(beside.tolerance).any() and not beside.checks:  # nothing could be compared there either
+        return Assessment(here)
     return _at_kink(subject, here, beside, suspects)
 
 
@@ -73,6 +75,10 @@ def relative(evidence: Evidence, leaves: list[Leaf], i: int) -> tuple[float, flo
     if size <= tolerance:  # zero, as far as can be told: measure it against the whole gradient
         size = np.abs(evidence.truth[known]).max(initial=0)
     pairs = [(np.abs(evidence.residual[part]).max(initial=0) / size, tolerance / size)] if len(part) else []
+    weighted = np.abs(evidence.truth[part]) * evidence.steps[part]
+    if len(part) and (weighted > evidence.tolerance[part] * evidence.steps[part]).any():  # entries in different units
+        gaps = np.where(evidence.wrong_entries()[part], np.abs(evidence.residual[part]), 0) * evidence.steps[part]
+        pairs.append((gaps.max() / weighted.max(), 0.0))
     for check in checks:
         size = abs(check.truth) if abs(check.truth) > check.tolerance else max(abs(c.truth) for c in evidence.checks)
         pairs.append((abs(check.given - check.truth) / np.float64(size), check.tolerance / np.float64(size)))
@@ -96,8 +102,11 @@ def _at_kink(subject: Subject, here: Evidence, beside: Evidence, suspects: set[i
         by_convention = np.isclose(given, here.truth, rtol=1e3 * here.eps, atol=0)
         outside = outside_subgradients(subject, here, by_convention) & np.isfinite(given)
     wrong = {i for i in suspects if outside[leaves[i].entries].any()}
+    wrong |= {i for i in suspects if here.repeatable and miscounts_ties(subject, here, leaves[i])}
     if not wrong:
-        message = "at this very point the cost has a kink or autodiff breaks down; your gradient is a valid "
+        message = (
+            "at this very point the cost has a kink or autodiff breaks down; your gradient passes the tests for a "
+        )
         return Assessment(beside, findings=[finding("kink", message + "subgradient there, and right just beside it")])
     message = (
         "the gradient is right just beside this point but not at it, where no mixture of the gradients around it "

@@ -16,6 +16,7 @@ from compare.verification.evidence import (
     pooled,
     quantum,
     sensitivity,
+    shared_level,
 )
 from compare.verification.recording.tape import Call, Node, Place, Site, Tape, TapeFull
 from compare.verification.replay.pullback import NoDerivative
@@ -102,7 +103,7 @@ def _differentiate(evidence: Evidence) -> Obstacle | None:
         autodiff = evidence.autodiff = Autodiff(tape)
     except NoDerivative as error:
         return _lacking(error.node)
-    evidence.truth = autodiff.truth
+    evidence.truth, evidence.unused = autodiff.truth, autodiff.unused
     if autodiff.approximated:
         return _lacking(autodiff.approximated[-1])
     if not np.isfinite(evidence.truth).all():
@@ -114,7 +115,7 @@ def _set_tolerance(subject: Subject, evidence: Evidence) -> None:
     leaves, size = subject.parameters.leaves, np.abs(evidence.truth)
     evidence.tolerance = max(FLOOR, 4 * evidence.eps) * size
     for leaf in leaves:
-        evidence.tolerance[leaf.entries] += 200 * evidence.eps * size[leaf.entries].max(initial=0)
+        evidence.tolerance[leaf.entries] += 200 * evidence.eps * shared_level(evidence, leaf, size, 1.0)
     if not evidence.wrong_entries().any():  # equal to the last digits: no need to ask how much rounding there is
         return
     tape = evidence.tape
@@ -124,7 +125,7 @@ def _set_tolerance(subject: Subject, evidence: Evidence) -> None:
         rounding = np.maximum(rounding, sensitivity(subject, evidence))
     # The recorded run and the plain one may round differently, too.
     drift = np.nan_to_num(np.abs(evidence.outcome.gradient - tape.gradient.value))
-    evidence.tolerance += pooled(leaves, rounding) + np.minimum(2 * drift, 1e4 * evidence.eps * size.max())
+    evidence.tolerance += pooled(evidence, leaves, rounding) + np.minimum(2 * drift, 1e4 * evidence.eps * size.max())
 
 
 def _referee(subject: Subject, evidence: Evidence) -> Obstacle | None:

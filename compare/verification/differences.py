@@ -31,7 +31,7 @@ def noise_level(cost: Cost, x: np.ndarray, direction: np.ndarray, at_x: float, e
         if len(set(values)) == len(values):
             return max(floor, 2 * scatter)
         floor = max(floor, 2 * scatter)
-    return floor
+    return floor if values.any() else np.inf  # a cost that never moved may be rounded beyond recognition
 
 
 def slope(
@@ -41,6 +41,8 @@ def slope(
 
     Steps go up to a tenth of `reach` times the direction.
     """
+    if noise == np.inf:
+        return Slope(np.nan, np.inf)
     quotients: dict[int, float] = {}
 
     def step(level: int) -> float:

@@ -1,6 +1,7 @@
 """The user's gradient beside the true one, at one point."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ class Evidence:
     autodiff: Autodiff | None = None
     obstacle: Obstacle | None = None
     repeatable: bool = True
+    unused: Site = ()  # a step of the cost whose result is thrown away here, as in a hinge with all margins met
 
     @property
     def residual(self) -> np.ndarray:
@@ -63,13 +65,18 @@ def blank_evidence(leaves: list[Leaf], x: np.ndarray, outcome: Outcome) -> Evide
     return Evidence(x, outcome, outcome.eps, steps, np.zeros(len(x)), np.full(len(x), np.inf))
 
 
-def pooled(leaves: list[Leaf], rounding: np.ndarray) -> np.ndarray:
+def shared_level(evidence: Evidence, leaf: Leaf, sizes: np.ndarray, quantile: float) -> np.ndarray:
+    """A quantile of `sizes` over a parameter, for each of its entries. Ohms and farads may share one array."""
+    part, steps = sizes[leaf.entries], evidence.steps[leaf.entries]
+    if not leaf.size:
+        return part
+    level = np.max if quantile == 1 else partial(np.quantile, q=quantile, method="lower")
+    return np.minimum(level(part), level(part * steps) / steps)
+
+
+def pooled(evidence: Evidence, leaves: list[Leaf], rounding: np.ndarray) -> np.ndarray:
     """A few trials can miss one entry's rounding by chance, but not that of its whole array."""
-    pooled = rounding.copy()
-    for leaf in leaves:
-        part = rounding[leaf.entries]
-        pooled[leaf.entries] += np.quantile(part, 0.25, method="lower") if leaf.size else 0
-    return pooled
+    return rounding + np.concatenate([shared_level(evidence, leaf, rounding, 0.25) for leaf in leaves])
 
 
 def sensitivity(subject: Subject, evidence: Evidence) -> np.ndarray:

@@ -26,9 +26,13 @@ def judge(subject: Subject) -> Report:
     with subject.session() as first, jax.enable_x64(True), jax.default_matmul_precision("highest"):
         broken, findings = _broken(subject, first)
         given_eps = max(first.eps, *(float(np.finfo(leaf.dtype).eps) for leaf in leaves))
+        leaves[:] = [points.with_structure_judged(leaf, first.gradient) for leaf in leaves]
         subject.widen()
+        given_eps = max(given_eps, float(np.finfo(np.float32).eps)) if subject.has_narrow_inputs() else given_eps
+        close = points.moved(leaves, x, 1e-4 * points.scales(leaves, x), 0)
+        subject.find_hidden_precision(close)
         outcome = subject.call(x) or first
-        subject.find_shared_parameters(points.moved(leaves, x, 1e-3 * points.scales(leaves, x), 0), outcome.cost)
+        subject.find_shared_parameters(close, outcome.cost)
         has_cost = bool(np.isfinite(outcome.cost))
         unknown = blank_evidence(leaves, x, outcome)
         found = [assess(subject, x, outcome, given_eps) if has_cost else Assessment(unknown)]
@@ -79,7 +83,26 @@ def _elsewhere(subject: Subject, here: Assessment, given_eps: float) -> list[Ass
             found[-1].findings.append(finding("hidden", message))
             break
         found[-1].findings = [finding("point", f"the given point could hide a mistake, because {reason} too")]
+    if not found[-1].wrong:
+        found[-1].evidence.forget_recording()
+        _off_the_constraint(subject, here, given_eps)
     return found[1:]
+
+
+def _off_the_constraint(subject: Subject, here: Assessment, given_eps: float) -> None:
+    """Unit sums and lengths hide a missing normalisation; but the code may also be meant for them alone."""
+    leaves, x = subject.parameters.leaves, subject.parameters.point
+    free = points.nearby(leaves, x, keep_sums=False)
+    outcome = None if np.array_equal(free, points.nearby(leaves, x)) else subject.call(free)
+    if outcome and np.isfinite([outcome.cost, *outcome.gradient]).all():
+        there = assess(subject, free, outcome, given_eps)
+        if there.wrong:
+            message = (
+                "the gradient is right only while the parameters keep their unit sum or length. If they always do, "
+                "project the gradient onto that constraint and normalise in the cost; if not, this is a mistake"
+            )
+            here.doubtful |= there.wrong
+            here.findings += [finding("hidden", message), *there.findings]
 
 
 def _other_points(subject: Subject, found: list[Assessment]) -> Iterator[tuple[np.ndarray, dict[int, Any], str]]:
@@ -93,14 +116,27 @@ def _other_points(subject: Subject, found: list[Assessment]) -> Iterator[tuple[n
             if leaf.size
         )
 
+    def idle() -> str:
+        """The parameters that have had no effect on the cost at any point so far."""
+        zero = [leaf for leaf in leaves if leaf.size and not any(a.evidence.truth[leaf.entries].any() for a in found)]
+        return (
+            ", ".join(label(leaf.name) for leaf in zero[:3]) if np.isfinite(found[0].evidence.tolerance).all() else ""
+        )
+
     special, zeros = points.degenerate(leaves, x), subject.zero_arguments()
-    nearby = points.moved(leaves, x, 0.1 * points.scales(leaves, x), 0)
+    nearby = points.nearby(leaves, x)
     if special:
         names = ", ".join(label(leaf.name) for leaf in special[:3])
         yield nearby, {}, f"of the zeros, ones or equal entries in {names}. A nearby point was tried"
     if zeros:
         names = ", ".join(zeros.values())
         yield nearby if special else x, dict.fromkeys(zeros, 0.1), f"{names} is 0. The value 0.1 was tried"
+    if not special and idle():
+        yield nearby, {}, f"the gradient of {idle()} is zero there. A nearby point was tried"
+    if idle():
+        yield points.evened(leaves, nearby), {}, f"the gradient of {idle()} is zero there. A rescaled point was tried"
+    if unused := found[0].evidence.unused:
+        yield 0.1 * nearby, {}, f"a part of line {unused[0].line} has no effect there. Smaller parameters were tried"
     blunt = "rounding is large there beside the gradient"
     if not special and is_blunt(found[0].evidence.obstacle is not None):
         yield nearby, {}, f"{blunt}. A nearby point was tried"
@@ -127,18 +163,24 @@ def _report(
     overall = worst_verdict(parameter.verdict for parameter in parameters)
     findings = [*findings, *main.findings] if has_cost else [*main.findings, *findings]
     if overall == "inconclusive" and has_cost and not main.doubtful:
-        findings.insert(0, _why_undecided(main.evidence))
+        findings.insert(0, _why_undecided(subject, main.evidence))
     if overall != "disagree":
         findings += [f for a in found[1:] for f in a.findings][:2] + _one_example(subject)
     obstacle = main.evidence.obstacle
     if obstacle:
-        findings.append(finding("no-autodiff", f"judged by differences, since {obstacle.message}", obstacle.site[:2]))
+        known = int(np.isfinite(main.evidence.tolerance).sum())
+        how = f" along random directions and at {known:,} single entries" if main.evidence.checks else ""
+        findings.append(
+            finding("no-autodiff", f"judged by differences{how}, since {obstacle.message}", obstacle.site[:2])
+        )
     precision = "float64" if main.evidence.eps <= FLOAT64_EPS else "float32" if main.evidence.eps < 1e-6 else "float16"
     return Report(overall, "numerical" if obstacle else "autodiff", precision, first.cost, parameters, findings)
 
 
-def _why_undecided(evidence: Evidence) -> Finding:
-    if not evidence.repeatable:
+def _why_undecided(subject: Subject, evidence: Evidence) -> Finding:
+    if subject.last_error and subject.call(evidence.x) is None:
+        message = f"the function has to be called many times, but then it raises {subject.last_error!r}"
+    elif not evidence.repeatable:
         message = "the cost differs from call to call, so differences cannot judge it; pass in a seeded generator"
     elif not evidence.truth.any() and not evidence.outcome.gradient.any():
         message = "both gradients are zero at every point tried; verify where the cost depends on the parameters"

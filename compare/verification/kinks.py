@@ -3,7 +3,9 @@
 import numpy as np
 
 from compare.verification import points
-from compare.verification.evidence import Evidence
+from compare.verification.evidence import Evidence, only
+from compare.verification.parameters import Leaf
+from compare.verification.replay.rounding import disturbed
 from compare.verification.subject import Subject
 
 _SECONDS = 3.0
@@ -32,7 +34,9 @@ def outside_subgradients(subject: Subject, here: Evidence, as_autodiff: np.ndarr
     margin = slack + np.where(reached, 0, 5 * (high - low))
     outside = (given < low - margin) | (given > high + margin)
     outside &= ~as_autodiff | (high - low <= slack)
-    if outside.any() or as_autodiff.all():
+    if outside.any():
+        return _confirmed(subject, here, outside, low - margin, high + margin)
+    if as_autodiff.all():
         return outside
     # Entry by entry is not enough: a tied maximum may share its gradient out, but not hand each entry all of it.
     centre = around.mean(axis=0)
@@ -42,3 +46,32 @@ def outside_subgradients(subject: Subject, here: Evidence, as_autodiff: np.ndarr
         return outside
     offset = (given - centre) / slack
     return np.abs(offset - offset @ axes.T @ axes) > 100
+
+
+def _confirmed(subject: Subject, here: Evidence, outside: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Among many ties an entry may never win in the samples, so each is moved on its own before it is blamed."""
+    given, confirmed = here.outcome.gradient, np.zeros(len(outside), bool)
+    for leaf in subject.parameters.leaves:
+        for j in leaf.entries.start + np.flatnonzero(outside[leaf.entries])[:10]:
+            step = np.zeros(len(outside))
+            step[j] = max(1e-10, 100 * here.eps) * here.steps[j]
+            seen = [outcome.gradient[j] for sign in (1, -1) if (outcome := subject.call(here.x + sign * step))]
+            slack = 1e-5 * abs(given[j])
+            confirmed[j] = not min(low[j], *seen) - slack <= given[j] <= max(high[j], *seen) + slack if seen else False
+    return confirmed
+
+
+def miscounts_ties(subject: Subject, here: Evidence, leaf: Leaf) -> bool:
+    """Along a direction that moves equal entries equally, ties stay ties and the slope is not a matter of choice."""
+    relative = disturbed(here.x, 0.5, (0,))
+    with_zeros = np.where(here.x == 0, here.steps, relative)
+    return any(_misses_slope(subject, here, only(leaf, direction)) for direction in (relative, with_zeros))
+
+
+def _misses_slope(subject: Subject, here: Evidence, direction: np.ndarray) -> bool:
+    given, cost = np.nan_to_num(here.outcome.gradient), here.outcome.cost
+    step = max(1e-6, 1e4 * here.eps)
+    up, down = ((subject.cost(here.x + sign * step * direction) - cost) / (sign * step) for sign in (1, -1))
+    gap = abs((up + down) / 2 - given @ direction)
+    noise = abs(up - down) + 1e3 * here.eps * abs(cost) / step + 1e-4 * np.abs(given) @ np.abs(direction)
+    return bool(gap > 10 * noise)

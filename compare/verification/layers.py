@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from compare.verification.errors import BadInput, users_error
+from compare.verification.parameters import GRADIENT_KEYS
 from compare.verification.recording.tape import flatten, map_nested
 from compare.verification.surroundings import Surroundings
+
+_SEED = 0x5EED_D0D0  # one that the inputs were not drawn with: dout equal to x would hide mistakes
 
 
 class Layer:
@@ -20,7 +23,7 @@ class Layer:
         surroundings = Surroundings(forward, backward, self.inputs)
         try:
             out, cache = _as_pair(forward(*inputs))
-            self.dout = map_nested(_random_like(np.random.default_rng(0)), out)
+            self.dout = map_nested(_random_like(np.random.default_rng(_SEED)), out)
             grads = self._listed(backward(map_nested(np.copy, self.dout), cache))
         except BadInput:
             raise
@@ -31,6 +34,10 @@ class Layer:
         self.owners = self._owners(len(grads))
         pairs = zip(self.owners, grads, strict=True)
         self.params = {self.names[i]: inputs[i] for i, grad in pairs if grad is not None}
+        if not self.params:
+            raise BadInput("backward returned no gradient; it must return one per input of forward, in order.")
+        pairs = zip(self.names, inputs, strict=True)
+        self.unchecked = [name for name, x in pairs if name not in self.params and _has_floats(x, 1)]
 
     def cost_and_grad(self, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         out, cache = self.forward(*[params.get(name, x) for name, x in zip(self.names, self.inputs, strict=True)])
@@ -40,7 +47,12 @@ class Layer:
 
     def _listed(self, grads: Any) -> list[Any]:
         if isinstance(grads, dict) and not any(isinstance(x, dict) and _has_floats(x, 1) for x in self.inputs[:1]):
-            return [grads.get(name, grads.get(f"d{name}")) for name in self.names]
+            wanted = {form.format(name).lower(): name for name in self.names for form in GRADIENT_KEYS}
+            unknown = [key for key in grads if str(key).lower() not in wanted]
+            if unknown:
+                raise BadInput(f"backward returned the key {unknown[0]!r}, but forward's inputs are {self.names}.")
+            named = {key if key in self.names else wanted[str(key).lower()]: grad for key, grad in grads.items()}
+            return [named.get(name) for name in self.names]
         is_one_container = len(self.inputs) == 1 and isinstance(self.inputs[0], list | tuple)
         return list(grads) if isinstance(grads, tuple | list) and not is_one_container else [grads]
 

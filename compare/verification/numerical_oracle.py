@@ -25,7 +25,7 @@ def by_differences(subject: Subject, evidence: Evidence) -> None:
     rng = np.random.default_rng(3)
     everywhere, steps = points.direction(leaves, x, evidence.steps, rng), evidence.steps
     noise = noise_level(subject.cost, x, everywhere, evidence.outcome.cost, evidence.eps)
-    rounding = pooled(leaves, sensitivity(subject, evidence)) + max(FLOOR, 100 * evidence.eps) * np.abs(given)
+    rounding = pooled(evidence, leaves, sensitivity(subject, evidence)) + max(FLOOR, 100 * evidence.eps) * np.abs(given)
     goal = 1e-9 if subject.seconds < 0.02 else 1e-7
     hint, evidence.truth = np.nan_to_num(evidence.truth), np.zeros(len(x))
     queue = _entries_in_turn(leaves, np.abs(given - hint) if hint.any() else rng.random(len(x)))
@@ -41,9 +41,14 @@ def by_differences(subject: Subject, evidence: Evidence) -> None:
         )
         if np.isfinite(found.value):
             evidence.truth[j], evidence.tolerance[j] = found.value / steps[j], 3 * found.error / steps[j] + rounding[j]
+    # In the second direction small entries move as far as typical ones, or a mistake in them would not show.
+    floors = np.concatenate([np.full(leaf.size, np.median(steps[leaf.entries]) if leaf.size else 0) for leaf in leaves])
+    level = points.direction(leaves, x, np.maximum(steps, floors), rng)
     for i, leaf in enumerate(leaves):
-        if not np.isfinite(evidence.tolerance[leaf.entries]).all():
-            direction = only(leaf, everywhere)
+        if np.isfinite(evidence.tolerance[leaf.entries]).all():
+            continue
+        is_uneven = (steps[leaf.entries] < 0.01 * floors[leaf.entries]).any()
+        for direction in [only(leaf, whole) for whole in (everywhere, level)[: 1 + is_uneven]]:
             found = slope(subject.cost, x, direction, noise + quantum(evidence, direction), given @ direction, goal)
             slack = float(np.linalg.norm(rounding * direction))
             evidence.checks.append(Check(i, given @ direction, found.value, 3 * found.error + slack))

@@ -12,7 +12,7 @@ import numpy as np
 
 from compare.verification.errors import BadInput
 
-_GRADIENT_KEYS = ("{}", "d{}", "d_{}", "grad_{}", "grad{}", "{}_grad", "g{}")
+GRADIENT_KEYS = ("{}", "d{}", "d_{}", "grad_{}", "grad{}", "{}_grad", "g{}")
 
 
 class Leaf(NamedTuple):
@@ -23,6 +23,7 @@ class Leaf(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype
     entries: slice  # in the flat vector
+    may_be_structured: bool = True  # whether the code may count on a symmetric or triangular matrix
 
     @property
     def name(self) -> str:
@@ -145,7 +146,7 @@ def _aligned(params: Any, gradient: Any) -> Iterator[tuple[Any, Any]]:
     for position, (key, child) in enumerate(wanted.items()):
         part: Any = gradient if gradient is None or type(gradient) is Misfit else None
         if given is not None:
-            names = [key, *(pattern.format(key) for pattern in _GRADIENT_KEYS)]
+            names = [key, *(pattern.format(key) for pattern in GRADIENT_KEYS)]
             by_position = len(given) == len(wanted) and (0 in given or 0 in wanted)
             names += [list(given)[position]] if by_position else []
             part = next((given[name] for name in names if name in given), None)

@@ -26,34 +26,70 @@ def direction(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, rng: np.rand
     steps = sizes * rng.uniform(0.5, 1.5, len(x)) * (2.0 * rng.integers(2, size=len(x)) - 1)
     for leaf in leaves:
         array, step = x[leaf.entries].reshape(leaf.shape), steps[leaf.entries].reshape(leaf.shape)
-        if _is_square(array) and np.ptp(array) > 0 and np.allclose(array, array.mT, rtol=1e-12, atol=0):
+        if leaf.may_be_structured and _is_symmetric(array, 1e-12) and np.ptp(array) > 0:
             step[...] = np.triu(step) + np.triu(step, 1).mT
     return steps
 
 
-def moved(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
+def moved(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, seed: int, keep_sums: bool = True) -> np.ndarray:
     """A point about `sizes` away in each entry, that keeps any constraint the given one seems to obey."""
-    y = x + direction(leaves, x, sizes, np.random.default_rng(seed))
+    step = direction(leaves, x, sizes, np.random.default_rng(seed))
+    y = x + step
     for leaf in leaves:
         old, new = x[leaf.entries].reshape(leaf.shape), y[leaf.entries].reshape(leaf.shape)
         if leaf.size > 1 and old.any():
-            new[...] = _constrained(old, new)
+            new[...] = _triangular_like(old, new) if leaf.may_be_structured else new
+            new[...] = _normalised_like(old, new) if keep_sums else new
     return y
+
+
+def nearby(leaves: list[Leaf], x: np.ndarray, keep_sums: bool = True) -> np.ndarray:
+    """A tenth away. Entries move towards zero, which keeps rates and probabilities below 1."""
+    sizes = 0.05 * scales(leaves, x)
+    inwards = moved(leaves, x, sizes, 0, keep_sums=False) - 0.08 * x
+    for leaf in leaves if keep_sums else []:
+        old, new = x[leaf.entries].reshape(leaf.shape), inwards[leaf.entries].reshape(leaf.shape)
+        new[...] = _normalised_like(old, new) if leaf.size > 1 and old.any() else new
+    return inwards
+
+
+def evened(leaves: list[Leaf], x: np.ndarray) -> np.ndarray:
+    """Each parameter scaled to entries of about a half, so that none switches the others off."""
+    y = x.copy()
+    for leaf in leaves:
+        y[leaf.entries] *= 0.5 / (np.abs(x[leaf.entries]).max(initial=0) or 1)
+    return y
+
+
+def with_structure_judged(leaf: Leaf, gradient: np.ndarray) -> Leaf:
+    """Code that counts on a symmetric or triangular matrix returns a gradient of that kind."""
+    part = gradient[leaf.entries].reshape(leaf.shape)
+    is_triangular = _is_square(part) and not (np.triu(part, 1).any() and np.tril(part, -1).any())
+    return leaf._replace(may_be_structured=is_triangular or _is_symmetric(part, 1e-5))
 
 
 def _is_square(array: np.ndarray) -> bool:
     return array.ndim >= 2 and array.shape[-1] == array.shape[-2] > 1
 
 
-def _constrained(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    if _is_square(old):
-        is_lower, is_upper = not np.triu(old, 1).any(), not np.tril(old, -1).any()
-        if is_lower or is_upper:
-            return new if is_lower and is_upper else np.tril(new) if is_lower else np.triu(new)
+def _is_symmetric(array: np.ndarray, precision: float) -> bool:
+    return _is_square(array) and bool(np.abs(array - array.mT).max() <= precision * np.abs(array).max())
+
+
+def _triangular_like(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    if not _is_square(old):
+        return new
+    is_lower, is_upper = not np.triu(old, 1).any(), not np.tril(old, -1).any()
+    return new if is_lower == is_upper else np.tril(new) if is_lower else np.triu(new)
+
+
+def _normalised_like(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     for axis in (None, -1, 0):
-        if old.min() > 0 and np.allclose(old.sum(axis), 1, rtol=1e-12):  # probabilities
+        if old.size == np.size(old.sum(axis)):
+            continue
+        if old.min() > 0 and np.allclose(old.sum(axis), 1, rtol=1e-12, atol=0):  # probabilities
             return new / new.sum(axis, keepdims=True)
-        if np.allclose((old * old).sum(axis), 1, rtol=1e-12) and old.size > np.size(old.sum(axis)):  # unit vectors
+        if np.allclose((old * old).sum(axis), 1, rtol=1e-12, atol=0) and not np.isin(old, (0, 1)).all():  # unit vectors
             return new / np.sqrt((new * new).sum(axis, keepdims=True))
     return new
 

@@ -45,7 +45,14 @@ def _read(path: Path) -> list[dict[str, Any]]:
         raise BadInput(f"{path} is in MATLAB's HDF5 format; save it again with save(..., '-v7').") from None
     except Exception as error:
         raise BadInput(f"{path} cannot be read as an {path.suffix} file of numeric arrays: {error}") from None
-    return [{name: _from_matlab(item) for name, item in found.items() if name[:2] != "__"} for found in versions]
+    flat, stored = ({name: item for name, item in found.items() if name[:2] != "__"} for found in versions)
+    flat, converted = ({name: _from_matlab(item) for name, item in found.items()} for found in (flat, stored))
+    # SciPy's savemat stores a vector as a row, and one of length 1 looks like a number.
+    rows = {
+        name: item[0] if item.shape[0] == 1 and item.dtype.kind == "f" else converted[name]
+        for name, item in stored.items()
+    }
+    return [flat, converted, rows]
 
 
 def _from_matlab(item: Any) -> Any:

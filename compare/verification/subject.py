@@ -15,6 +15,7 @@ import numpy as np
 
 from compare.verification.errors import BadInput, users_error
 from compare.verification.parameters import Misfit, Parameters
+from compare.verification.patience import time_limit
 from compare.verification.recording.recorder import Recorder
 from compare.verification.recording.tape import FLOAT64_EPS, Tape
 from compare.verification.surroundings import Surroundings
@@ -37,6 +38,9 @@ class Subject:
                 raise BadInput(f"{name} must be a function, but it is a {type(item).__name__}.")
         self.parameters = Parameters(params)
         self.seconds = 0.0  # the quickest call so far
+        self.least_eps = FLOAT64_EPS
+        self.last_error: Exception | None = None
+        self._patience = 0.0
         self.widened = False
         self.has_separate_gradient = grad is not None
         self._functions, self._args = [function, grad], list(args)
@@ -64,6 +68,7 @@ class Subject:
             raise
         except (Exception, SystemExit) as error:
             raise users_error(error, "The function") from error
+        self._patience = (30 if outcome.is_jax else 2) + 100 * self.seconds  # JAX compiles again for float64
         self._surroundings.learn()
         self._surroundings.restore(everything=False)
         self._surroundings.explore_imports()
@@ -85,6 +90,17 @@ class Subject:
         """A function such as `lambda _: model.loss(X, y)` reads the parameters' arrays by another name."""
         if any(self._surroundings.holds(leaf.original) for leaf in self.parameters.leaves):
             self._shares_parameters = self.cost(moved) == cost
+
+    def has_narrow_inputs(self) -> bool:
+        return self.widened or any(isinstance(arg, np.float32 | np.float16) for arg in self._args)
+
+    def find_hidden_precision(self, moved: np.ndarray) -> None:
+        """Compiled code may work in float32 and hand its results back as doubles."""
+        outcome = self.call(moved)
+        for numbers in (np.array([outcome.cost]), outcome.gradient) if outcome else ():
+            mantissas = np.frexp(numbers)[0]
+            if np.all(mantissas * 2**24 % 1 == 0) and np.any(mantissas * 2**16 % 1):
+                self.least_eps = float(np.finfo(np.float32).eps)
 
     def zero_arguments(self) -> dict[int, str]:
         """Further arguments that are 0 and may switch a term off, by position."""
@@ -118,16 +134,20 @@ class Subject:
     def call(self, x: np.ndarray) -> Outcome | None:
         """The results at another point, or None where the function raises."""
         try:
-            return self._outcome(*self._run(self.parameters.split(x, self.widened), None))
-        except Exception:
+            with time_limit(self._patience):
+                return self._outcome(*self._run(self.parameters.split(x, self.widened), None))
+        except Exception as error:
+            self.last_error = error
             return None
         finally:
             self._surroundings.restore(everything=False)
 
     def cost(self, x: np.ndarray) -> float:
         try:
-            return _as_cost(self._run(self.parameters.split(x, self.widened), None, with_gradient=False)[0])
-        except Exception:
+            with time_limit(self._patience):
+                return _as_cost(self._run(self.parameters.split(x, self.widened), None, with_gradient=False)[0])
+        except Exception as error:
+            self.last_error = error
             return np.nan
         finally:
             self._surroundings.restore(everything=False)
@@ -201,11 +221,18 @@ class Subject:
 
     def _outcome(self, cost: Any, parts: list[Any]) -> Outcome:
         misfits = {i: part for i, part in enumerate(parts) if type(part) is Misfit}
+        for i, part in enumerate(parts):
+            if (
+                i not in misfits
+                and np.iscomplexobj(part)
+                and np.abs(np.imag(part)).max(initial=0) > 1e-5 * np.abs(part).max(initial=0)
+            ):
+                misfits[i] = Misfit("conjugate", "has an imaginary part, but the parameter is real; take its real part")
         arrays = [np.asarray(_dense(part)) for part in (cost, *parts) if type(part) is not Misfit]
         for array in arrays[1:]:
             if array.dtype.kind not in "biufc":
                 raise BadInput(f"The gradient must hold numbers, but a part of it is {array!r:.80}.")
-        eps = max([FLOAT64_EPS, *(float(np.finfo(array.dtype).eps) for array in arrays if array.dtype.kind == "f")])
+        eps = max([self.least_eps, *(float(np.finfo(array.dtype).eps) for array in arrays if array.dtype.kind == "f")])
         return Outcome(
             _as_cost(cost),
             np.concatenate(self._vectors(np, parts), dtype=np.float64),

@@ -7,6 +7,7 @@ import builtins
 import operator
 import random
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -160,6 +161,9 @@ class Surroundings:
             return list(item)
         elif issubclass(kind, dict | list):
             return self._hold(_container(item))
+        elif issubclass(kind, set | deque):
+            self._rewinds.append(partial(_refill, item, list(item)))
+            return list(item)
         elif kind is CellType:
             return self._hold(_attributes(item, ["cell_contents"]))
         elif kind is MethodType:
@@ -193,6 +197,8 @@ class Surroundings:
             if isinstance(item, ModuleType):  # some of a library's functions are recorded line by line
                 named = [own[name] for name in self._names & own.keys()] if is_library(home) else []
                 return [member for member in named if type(member) in (FunctionType, ModuleType)]
+            if home.startswith(("scipy.sparse", "scipy.stats")) and not isinstance(item, type):
+                return [own.get(name) for name in ("data", "indices", "indptr", "dist", "_random_state")]
             if "bwd" in own:  # a jax.custom_vjp, whose rule is wrapped while it is traced
                 self._hold(_attributes(item, ["bwd"]))
                 self._places.append((self._holders[-1], "bwd"))
@@ -222,6 +228,12 @@ class Surroundings:
         if isinstance(item, tuple | partial) or is_array(item) or needs_proxy(item):
             self._places.append((holder, key))
         return item
+
+
+def _refill(items: Any, start: list[Any]) -> None:
+    if len(items) != len(start) or any(map(operator.is_not, items, start)):
+        items.clear()
+        (items.update if isinstance(items, set) else items.extend)(start)
 
 
 def _differs(array: np.ndarray, backup: np.ndarray) -> bool:

@@ -41,7 +41,7 @@ def test_built_in_derivations(gradtwin):
     done = gradtwin("verify", "--json")
     cases = json.loads(done.stdout)["cases"]
     assert done.returncode == 0
-    assert len({case["derivation"] for case in cases}) >= 6
+    assert len({case["derivation"] for case in cases}) >= 8
     assert {(case["verdict"], case["oracle"]) for case in cases} == {("agree", "autodiff")}
 
 

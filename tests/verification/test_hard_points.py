@@ -143,3 +143,68 @@ def test_one_wrong_entry_in_a_million():
         return np.sum(np.sin(w)), gradient
 
     assert compare.verify(function, w).parameters[0].worst[0].at == (123, 456)
+
+
+@pytest.mark.parametrize("size", [4, 200])
+def test_many_ties(size):
+    assert verdict(lambda w: (w.max(), (w == w.max()) / np.sum(w == w.max())), np.zeros(size)) == "agree"
+    assert verdict(lambda w: (w.max(), np.eye(size)[w.argmax()]), np.zeros(size)) == "agree"
+
+    def pooling(w):
+        largest = w.reshape(-1, 4).max(axis=1, keepdims=True)
+        return largest.sum(), 1.0 * (w.reshape(-1, 4) == largest).ravel()
+
+    assert verdict(pooling, np.zeros(size)) == "disagree"
+
+
+def test_the_identity_does_not_hide_a_transpose():
+    assert verdict(lambda A: (np.sum(np.sin(X @ A)), X.T @ np.cos(X @ A.T)), np.eye(4)) == "disagree"
+
+
+def test_a_gradient_that_is_right_only_on_the_simplex_is_not_called_right():
+    assert verdict(lambda p: (W @ p / p.sum(), W - W @ p), np.full(4, 0.25)) == "inconclusive"
+
+
+def test_entries_in_different_units_each_count():
+    def make(sign):
+        return lambda p: (np.sin(1e4 * p[0] * p[1]), 1e4 * np.cos(1e4 * p[0] * p[1]) * np.array([sign * p[1], p[0]]))
+
+    assert [verdict(make(sign), np.array([1e7, 1e-11])) for sign in (1, -1)] == ["agree", "disagree"]
+
+
+@pytest.mark.parametrize(("sign", "expected"), [(1, "agree"), (-1, "disagree")])
+def test_dead_units_and_met_margins_do_not_hide_a_mistake(sign, expected):
+    def dead(p):
+        z = X @ p["w"] + p["b"]
+        return np.sum(np.maximum(z, 0)), {"w": sign * X.T @ (z > 0), "b": np.sum(z > 0)}
+
+    def hinge(w):
+        gaps = 1 - np.abs(X) @ w
+        return np.sum(np.maximum(gaps, 0)) + w @ w, 2 * w - sign * np.abs(X).T @ (gaps > 0)
+
+    assert verdict(dead, {"w": W, "b": -100.0}) == verdict(hinge, np.array([1.5, 2, 2.5, 3])) == expected
+
+
+@pytest.mark.parametrize("size", [0.01, 1])
+def test_float32_code_behind_a_float64_interface_never_disagrees(size):
+    def compiled(w):
+        narrow = np.frombuffer(w.tobytes()).astype(np.float32)
+        return float(np.log(1 + narrow**2).sum()), (2 * narrow / (1 + narrow**2)).astype(float)
+
+    assert verdict(compiled, size * W) in (["agree"] if size == 1 else ["agree", "inconclusive"])
+
+
+def test_float32_data_beside_float64_weights():
+    narrow = X.astype(np.float32)
+    assert verdict(lambda w, X, G: (np.sum((X @ w) ** 2), 2 * G @ w), W, narrow, narrow.T @ narrow) == "agree"
+
+
+def test_a_function_that_never_returns_elsewhere_still_gets_a_verdict():
+    def function(w):
+        while w[0] > 0.01:
+            pass
+        while w[0] < -0.01:
+            pass
+        return np.sum(np.sin(w)), np.cos(w)
+
+    assert verdict(function, np.array([0.0, 2.0])) == "agree"

@@ -2,10 +2,12 @@
 
 import builtins
 import random
+from collections import deque
 
 import jax
 import numpy as np
 import pytest
+from scipy import sparse
 
 import compare
 
@@ -74,3 +76,15 @@ def test_source_text_stays_text_in_a_notebook():
     report = compare.verify(lambda p: (p["<b>"] ** 2, {"<b>": p["<b>"]}), {"<b>": 3.0})
     assert "&lt;b&gt;" in report._repr_html_()
     assert "<b>" not in report._repr_html_()
+
+
+def test_queues_sets_and_sparse_matrices_are_put_back():
+    def function(w, recent, seen, matrix):
+        recent.append(w)
+        seen.add(len(recent))
+        matrix *= 0.5
+        return np.sum(matrix @ w), matrix.T @ np.ones(2)
+
+    recent, seen, matrix = deque(), set(), sparse.csr_array(np.eye(2))
+    assert compare.verify(function, np.array([0.3, 0.4]), recent, seen, matrix).verdict == "agree"
+    assert (len(recent), seen, matrix.data.tolist()) == (0, set(), [1, 1])

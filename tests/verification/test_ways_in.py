@@ -229,3 +229,19 @@ def test_assert_gradients_raises_with_the_report():
     assert compare.assert_gradients(lambda w: (w @ w, 2 * w), W).verdict == "agree"
     with pytest.raises(AssertionError, match=r"(?s)disagree.*2 times too small"):
         compare.assert_gradients(lambda w: (np.sum(w**2), w), W)
+
+
+def test_a_layer_whose_input_was_drawn_with_a_common_seed():
+    x = np.random.default_rng(0).normal(size=(4, 3))
+    assert (
+        compare.verify_layer(lambda x: (np.maximum(x, 0), x), lambda dout, x: dout * (dout > 0), x).verdict
+        == "disagree"
+    )
+
+
+def test_no_gradient_of_a_layer_is_dropped_silently():
+    inputs = X[:3], RNG.normal(size=(4, 3)), RNG.normal(size=3), {"gain": 1}
+    report = compare.verify_layer(affine_forward, lambda dout, cache: {"dW": 7 * cache[0].T @ dout}, *inputs)
+    assert (report.verdict, report.findings[-1].message) == ("disagree", "backward gives no gradient for x, b")
+    with pytest.raises(compare.BadInput, match="the key 'dweights'"):
+        compare.verify_layer(affine_forward, lambda dout, cache: {"dweights": dout}, *inputs)

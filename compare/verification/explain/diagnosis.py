@@ -62,13 +62,14 @@ def _from_outside(evidence: Evidence, leaves: list[Leaf], wrong: set[int], steps
         array[leaf.entries] for array in (evidence.outcome.gradient, evidence.truth, evidence.tolerance)
     )
     known = np.isfinite(slack)
-    if known.sum() > 2 and truth[known].any():
+    if known.sum() > 2 and truth[known].any() and mask[leaf.entries].any():
         factor = float(given[known] @ truth[known] / (truth[known] @ truth[known]))
         if factor and np.all(np.abs(given - factor * truth)[known] <= max(1, abs(factor)) * slack[known]):
             numbers = evidence.tape.numbers if evidence.tape else {}
             message = f"the whole gradient of {label(leaf.name)} {source.factor_in_words(factor, numbers)}"
             return finding(source.kind_of_factor(factor), message, places)
-        if known.all() and np.allclose(np.sort(given), np.sort(truth), rtol=1e-7, atol=slack.max()):
+        is_far = not np.allclose(given, truth, rtol=1e-3, atol=0)
+        if known.all() and is_far and np.allclose(np.sort(given), np.sort(truth), rtol=1e-7, atol=slack.max()):
             return finding(
                 "order", f"the gradient of {label(leaf.name)} has the right entries in the wrong order", places
             )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from compare.verification.recording.tape import Call, Move, Node, Positions, Tape, ancestors
+from compare.verification.recording.tape import Call, Move, Node, Positions, Site, Tape, ancestors
 from compare.verification.replay.pullback import Pullback, evaluate, pullback_of
 
 Values = dict[Node, Any]  # what differs from the recording
@@ -68,7 +68,16 @@ class Autodiff:
         is_narrow = any(node.value.dtype.char in "efF" for node in self.forward)
         self.values: Values = replay(self.forward, {}) if is_narrow else {}
         self._pullbacks: dict[Node, Pullback] = {}
-        self.truth = self.gradient(self.values)
+        used: set[Site] = set()
+
+        def note(node: Node, position: int, cotangent: Any, adjoint: Any) -> Any:
+            if node.site not in used and adjoint.any():
+                used.add(node.site)
+            return cotangent
+
+        self.truth = self.gradient(self.values, note)
+        steps = (node.site for node in reversed(self.forward) if node.active and type(node.op) is Call)
+        self.unused: Site = next((site for site in steps if site not in used), ())
 
     @property
     def approximated(self) -> list[Node]:
