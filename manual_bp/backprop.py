@@ -58,7 +58,7 @@ def model_gradient(thetas: Sequence[Array], batch: Batch, lam: Array, design: De
     J, grads = backpropagate(
         dense, features, batch.Y, lam, design.activation, design.output, batch.weights, batch.masks, bool(stages)
     )
-    da = grads.pop(0) if stages else None
+    da: Array = grads.pop(0) if stages else None
     while stages:
         W, patches, z, pooled, a = stages.pop()
         dpooled = ACTIVATIONS[design.activation].backward(da.reshape(a.shape), a)

@@ -60,7 +60,7 @@ def cost(
 
     thetas: one matrix per layer, of shape (units, inputs + 1), with the bias in column 0.
     X: (m, n) features. Y: (m, K) targets between 0 and 1, usually one-hot rows. lam: the penalty λ ≥ 0.
-    activation: "sigmoid", "tanh" or "relu". output: "one_vs_all" or "softmax".
+    activation: "sigmoid", "tanh", "relu" or "identity". output: "one_vs_all" or "softmax".
 
     The arithmetic is float32 when the weights and X both are, and float64 when either is.
     """

@@ -21,7 +21,7 @@ class Rule(NamedTuple):
 
 def initial_memory(thetas: Sequence[Array], rule: Rule) -> list[Array]:
     """A velocity per matrix; for Adam the means, then the mean squares."""
-    return [np.zeros_like(theta) for theta in thetas * (2 if rule.name == "adam" else 1)]  # type: ignore[operator]
+    return [np.zeros_like(theta) for _ in range(2 if rule.name == "adam" else 1) for theta in thetas]
 
 
 def update(

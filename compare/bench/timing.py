@@ -50,7 +50,7 @@ def measure(
         for contender, timing in running:
             timing.samples.append(_one_round(contender.call, seconds_per_round))
     for _, timing in running:
-        if timing.compile_seconds is not None:
+        if timing.compile_seconds is not None and timing.samples:
             timing.compile_seconds = max(0.0, timing.compile_seconds - timing.seconds)
     return timings
 

@@ -70,7 +70,7 @@ def verify(
 @app.command()
 def bench(
     workload: Annotated[
-        str, typer.Option(help="gradient, or verify: the checker beside central differences, which take a minute.")
+        str, typer.Option(help="gradient, verify or tables; or on Fashion-MNIST epoch, fit, convnet or sweep.")
     ] = "gradient",
     layers: Annotated[
         str | None, typer.Option(metavar="SIZES", help="One network, such as 400-25-10.  [default: three sizes]")
@@ -81,9 +81,10 @@ def bench(
     precision: Annotated[str, typer.Option(help="float32 or float64.")] = "float32",
     device: Device = None,
     rounds: Annotated[int, typer.Option(min=1, help="Turns that each contender gets.")] = 9,
+    data: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Of Fashion-MNIST's IDX files.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Time the gradient by hand and by autodiff, beside scikit-learn and PyTorch."""
+    """Time gradients and training, by hand and by autodiff, beside scikit-learn and PyTorch."""
     run(
         "benchmarking",
         as_json,
@@ -92,5 +93,6 @@ def bench(
         precision=precision,
         device=device,
         rounds=rounds,
+        data=data,
         workload=workload,
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import jax_impl
@@ -16,14 +17,26 @@ from compare.cli.output import Result, Screen, duration
 from compare.verification.errors import BadInput
 from jax_impl.devices import find_device
 
+_TRAINING = ("epoch", "fit", "tables", "convnet", "sweep")
 MAX_NUMBERS = 2 * 10**8  # weights plus activations; every contender holds its own copies
 
 
 def run(
-    screen: Screen, workload: str, layers: str | None, rows: int | None, precision: str, device: str | None, rounds: int
+    screen: Screen,
+    workload: str,
+    layers: str | None,
+    rows: int | None,
+    precision: str,
+    device: str | None,
+    rounds: int,
+    data: Path | None,
 ) -> Result:
-    if workload not in ("gradient", "verify"):
-        raise BadInput(f"--workload is {workload}; choose gradient or verify.")
+    if workload not in ("gradient", "verify", *_TRAINING):
+        raise BadInput(f"--workload is {workload}; choose gradient, verify, {', '.join(_TRAINING)}.")
+    if workload in _TRAINING:
+        if layers or rows or precision != "float32":
+            raise BadInput("--layers, --rows and --precision are for the gradient and verify workloads.")
+        return _training(screen, workload, chosen_devices(device), rounds, data)
     if precision not in ("float32", "float64"):
         raise BadInput(f"--precision is {precision}; choose float32 or float64.")
     devices, machine = chosen_devices(device), describe_machine()
@@ -45,6 +58,29 @@ def run(
         status = status or int(any(timing.status == "wrong" for timing in timings))
     screen.say("", f"Medians of {rounds} interleaved rounds. Speed is relative to the fastest peer on the CPU.")
     return Result({"machine": machine, "precision": precision, "workloads": workloads}, status)
+
+
+def _training(screen: Screen, workload: str, devices: list[str], rounds: int, folder: Path | None) -> Result:
+    from compare.bench import fashion, training
+
+    run: Any = {
+        "epoch": training.epochs,
+        "fit": training.fits,
+        "convnet": training.convnet,
+        "sweep": training.sweeps,
+    }.get(workload)
+    comparisons = (
+        run(fashion.load_fashion(folder or fashion.DEBIAN_FOLDER), devices, rounds) if run else training.tables(devices)
+    )
+    workloads, status = [], 0
+    for title, timings in comparisons:
+        screen.say(title, bold=True)
+        show_timings(screen, timings, fastest(timings, "peer", devices[-1]) or fastest(timings, "peer", "cpu"))
+        screen.say("")
+        workloads.append({"title": title, "timings": timings_as_data(timings)})
+        status = status or int(any(timing.status == "wrong" for timing in timings))
+    screen.say("Speed is relative to the fastest peer.")
+    return Result({"machine": describe_machine(), "workloads": workloads}, status)
 
 
 def _verification(screen: Screen, shape: tuple[int, ...], m: int, machine: dict[str, Any]) -> Result:
@@ -69,12 +105,12 @@ def chosen_devices(device: str | None) -> list[str]:
 
 
 def show_timings(screen: Screen, timings: Sequence[Timing], baseline: Timing | None) -> None:
-    rows = [["", "device", "per call", "speed", "compilation"]]
+    rows = [["", "device", "per call", "speed", "compilation", ""]]
     for timing in timings:
         if timing.samples:
             speed = f"{speedup(timing, baseline):.2f}x" if baseline and baseline.samples else "-"
             compiling = "-" if timing.compile_seconds is None else duration(timing.compile_seconds)
-            rows.append([timing.name, timing.device, duration(timing.seconds), speed, compiling])
+            rows.append([timing.name, timing.device, duration(timing.seconds), speed, compiling, timing.detail])
     screen.table(rows, left=2)
     screen.say(*[f"  {t.name} ({t.device}): {t.status}: {t.detail}" for t in timings if not t.samples])
 

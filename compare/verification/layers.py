@@ -36,8 +36,8 @@ class Layer:
         self.params = {self.names[i]: inputs[i] for i, grad in pairs if grad is not None}
         if not self.params:
             raise BadInput("backward returned no gradient; it must return one per input of forward, in order.")
-        pairs = zip(self.names, inputs, strict=True)
-        self.unchecked = [name for name, x in pairs if name not in self.params and _has_floats(x, 1)]
+        named = zip(self.names, inputs, strict=True)
+        self.unchecked = [name for name, x in named if name not in self.params and _has_floats(x, 1)]
 
     def cost_and_grad(self, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         out, cache = self.forward(*[params.get(name, x) for name, x in zip(self.names, self.inputs, strict=True)])

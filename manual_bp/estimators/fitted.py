@@ -106,8 +106,9 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
         thetas, engine = self.thetas_, self._engine(training=False)
         X, dtype = self._checked_rows(X, reset=False), thetas[0].dtype
         out = np.empty((X.shape[0], self._n_features_out if last_hidden else self._design.outputs), dtype)
+        entries = engine.block_entries * (4 if self._design.filters else 1)  # images need long rows of examples
         with np.errstate(over="ignore", invalid="ignore"):
-            for block in blocks(X.shape[0], row_width(self._design, X.shape[1]), engine.block_entries):
+            for block in blocks(X.shape[0], row_width(self._design, X.shape[1]), entries):
                 out[block] = engine.outputs(thetas, self._scaling.apply(X[block], dtype), self._design, last_hidden)
         if not np.isfinite(out).all():
             raise ValueError("X holds values so far outside those of the training data that the network overflows.")

@@ -89,8 +89,7 @@ class NetworkClassifier(FittedNetwork):
             yield
             self._memory_rule = self._rule()
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _rule(self) -> Rule:

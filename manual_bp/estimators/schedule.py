@@ -41,7 +41,7 @@ class Progress:
         """One epoch over these rows. It depends on nothing but this object, so a resumed run repeats it."""
         rng = np.random.default_rng([self.seed, len(self.losses)])
         count = -(-len(numbers) // batch)
-        rows = np.full(count * batch, -1, np.int32)
+        rows: np.ndarray = np.full(count * batch, -1, np.int32)
         rows[: len(numbers)] = rng.permutation(numbers) if settings.shuffle else numbers
         rows = rows.reshape(count, batch)
         if count == 1:  # rounded up, so that the folds of a small table share one compiled program

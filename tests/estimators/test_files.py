@@ -1,0 +1,96 @@
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+import jax_impl
+import manual_bp
+from manual_bp.estimators import storage
+
+# Saved in format 1. Every later release must open these and give these answers; never regenerate them.
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.mark.parametrize("name", ["mlp-1", "convnet-1"])
+def test_stored_models_still_open(side, name):
+    expected = json.loads((FIXTURES / f"{name}.json").read_text())
+    model = side.load(FIXTURES / f"{name}.safetensors")
+    assert model.predict(expected["X"]).tolist() == expected["labels"]
+    np.testing.assert_allclose(model.predict_proba(expected["X"]), expected["probabilities"], atol=1e-5)
+
+
+def test_a_jax_model_predicts_without_jax(digits, tmp_path):
+    X, y = pd.DataFrame(digits[0]).add_prefix("pixel "), np.array(list("äbcdefghij"), object)[digits[1]]
+    model = jax_impl.MLPClassifier((8,), max_iter=3, class_weight={"ä": 2}, random_state=np.int64(0)).fit(X, y)
+    model.save(tmp_path / "model")
+    loaded = manual_bp.load(tmp_path / "model")
+    assert loaded.get_params() == model.get_params()
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    code = "import sys; sys.modules['jax'] = None; import manual_bp; "
+    code += "print(manual_bp.load(sys.argv[1]).predict([[0] * 64]).size)"
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "model"], capture_output=True).stdout.strip() == b"1"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ((FIXTURES / "mlp-1.safetensors").read_bytes()[:-9], "truncated"),
+        (b"", "truncated"),
+        (pickle.dumps(list(range(20))), "no safetensors file"),
+        (safetensors.numpy.save({"w": np.ones(2)}), "from another program"),
+        (safetensors.numpy.save({}, {"gradtwin": '{"format": 99}'}), "newer gradtwin, in format 99"),
+    ],
+    ids=["cut", "empty", "pickle", "foreign", "newer"],
+)
+def test_a_bad_file_is_told_apart(tmp_path, content, message):
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        manual_bp.load(tmp_path / "model")
+
+
+def test_an_interrupted_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "model").write_bytes(b"old")
+    monkeypatch.setattr(storage.os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        manual_bp.load(FIXTURES / "mlp-1.safetensors").save(tmp_path / "model")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model", b"old")]
+
+
+@pytest.mark.parametrize("seed", [0, None])
+def test_a_resumed_run_ends_where_a_whole_one_does(side, digits, tmp_path, monkeypatch, seed):
+    def fit(name):
+        settings = {"max_iter": 9, "dropout": 0.2, "early_stopping": True, "random_state": seed}
+        return side.MLPClassifier((8,), checkpoint=tmp_path / name, **settings).fit(*digits)
+
+    def write(path, document, tensors, real=storage.write):
+        real(path, document, tensors)
+        written.append(len(document["progress"]["losses"]))
+        if written[-1] == 4:
+            real(tmp_path / "interrupted", document, tensors)
+
+    written = []
+    monkeypatch.setattr(storage, "write", write)
+    whole, resumed = fit("whole"), fit("interrupted")
+    assert written == [*range(1, 10), *range(5, 10)]
+    assert resumed.loss_curve_ == whole.loss_curve_
+    np.testing.assert_equal(resumed.thetas_, whole.thetas_)
+
+
+def test_a_checkpoint_of_another_run_is_refused_and_kept(digits, tmp_path):
+    X, y = digits
+    model = manual_bp.MLPClassifier((8,), max_iter=2, checkpoint=tmp_path / "run").fit(X, y)
+    content = (tmp_path / "run").read_bytes()
+    with pytest.raises(ValueError, match="other data"):
+        model.fit(X[::-1], y[::-1])
+    with pytest.raises(ValueError, match="other settings"):
+        model.set_params(alpha=3).fit(X, y)
+    assert (tmp_path / "run").read_bytes() == content
