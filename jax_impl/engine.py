@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax_impl import steps as compiled
 from jax_impl.cluster import joined, naming_a_lost_process
 from jax_impl.devices import find_device, precision_of
-from manual_bp.arrays import Array
+from manual_bp.arrays import Array, bias_and_weights
 from manual_bp.estimators.engine import Engine, Penalties, Steps, Table
 from manual_bp.model import Batch, Design
 from manual_bp.optimisers import Rule
@@ -40,7 +40,7 @@ class JaxEngine(Engine):
             return jax.device_put(table, self._local)
 
     def start(self, thetas: Sequence[Array], memory: Sequence[Array] | None, rule: Rule) -> Any:
-        weights = jax.tree.map(np.array, compiled.split(list(thetas)))  # copies, since the state is donated
+        weights = jax.tree.map(np.array, list(map(bias_and_weights, thetas)))  # copies, since the state is donated
         with precision_of(thetas[0].dtype):
             blank = self._blank_memory(weights, rule)
             parts = jax.tree.leaves(blank) if memory is None else memory

@@ -4,21 +4,14 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import optax
 
-from manual_bp.arrays import Array
 from manual_bp.estimators.engine import Penalties, Steps, Table, batch_of
 from manual_bp.model import Design, model_cost, model_outputs
 from manual_bp.optimisers import Rule
 
-# Each Θ is carried as its bias and the rest. XLA then cancels the cost's slicing against the joining, and no step
-# copies a matrix.
-Split = list[tuple[Array, Array]]
-
-
-def split(thetas: list[Array]) -> Split:
-    return [(theta[..., :1], theta[..., 1:]) for theta in thetas]
+# XLA keeps to 256-bit vectors by default; the optimiser's passes over the weights are a tenth faster with 512.
+_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 
 def direction(rule: Rule) -> Any:
@@ -39,10 +32,7 @@ def _descend(
             block if gathered else Table(*[part[step.rows] for part in table]), step, design, penalties.dropout
         )
 
-        def cost(weights: Split) -> Array:
-            thetas = [jnp.concatenate(parts, axis=1) for parts in weights]
-            return model_cost(thetas, batch, penalties.decay * len(batch.X), design)
-
+        cost = partial(model_cost, batch=batch, lam=penalties.decay * len(batch.X), design=design)
         J, grads = jax.value_and_grad(cost)(weights)
         # Line searches, as in optax.lbfgs, need the cost itself; other optimisers ignore it.
         optimiser = optax.with_extra_args_support(direction(rule))
@@ -62,7 +52,7 @@ def _descend_many(
     )
 
 
-descend = jax.jit(_descend, static_argnums=(4, 5, 6), donate_argnums=0)
-descend_many = jax.jit(_descend_many, static_argnums=(4, 5, 6), donate_argnums=0)
+descend = jax.jit(_descend, static_argnums=(4, 5, 6), donate_argnums=0, compiler_options=_OPTIONS)
+descend_many = jax.jit(_descend_many, static_argnums=(4, 5, 6), donate_argnums=0, compiler_options=_OPTIONS)
 cost_and_grad = jax.jit(jax.value_and_grad(model_cost), static_argnums=3)
 outputs = jax.jit(model_outputs, static_argnums=(2, 3))

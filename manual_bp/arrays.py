@@ -18,6 +18,11 @@ def namespace(array: Array) -> Any:
     return np if type(array) is np.ndarray else array.__array_namespace__()
 
 
+def bias_and_weights(theta: Array) -> tuple[Array, Array]:
+    """Column 0 of Θ, and the rest. Compiled training keeps Θ as that pair, so that no step slices or pads a matrix."""
+    return theta if type(theta) is tuple else (theta[..., :1], theta[..., 1:])
+
+
 def packed_like(weights: Array, other: Array) -> Array:
     """`weights` laid out for a fast product with `other`. XLA chooses its own layouts."""
     if type(weights) is not np.ndarray or weights.size > _SMALL:

@@ -6,7 +6,7 @@ Inside, examples are columns, so every layer is Θ·A and XLA never has to trans
 from collections.abc import Sequence
 
 from manual_bp.activations import ACTIVATIONS
-from manual_bp.arrays import Array, inner, namespace, packed_like, product
+from manual_bp.arrays import Array, bias_and_weights, inner, namespace, packed_like, product
 from manual_bp.inputs import checked_inputs, checked_problem, explain_non_finite
 from manual_bp.outputs import OUTPUTS
 
@@ -24,10 +24,11 @@ def propagate(
         if layers:
             a = ACTIVATIONS[activation].forward(z)
             kept = a * masks[len(layers) - 1] if masks else a
-        W = packed_like(theta[:, 1:], kept)
+        bias, W = bias_and_weights(theta)
+        W = packed_like(W, kept)
         # z = Θ [1; a], without copying a to make room for the ones
         z = product(W, kept)
-        z += theta[:, :1]
+        z += bias
         layers.append((W, a, kept))
     return layers, z
 

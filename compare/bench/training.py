@@ -117,7 +117,7 @@ def fits(data: Data, devices: list[str], rounds: int) -> Iterator[Comparison]:
     for rows in (1, 100_000):
         X, y = (np.resize(part, (rows, *part.shape[1:])) for part in (data.X_test, data.y_test))
         contenders = [Contender(*entrant[:3], partial(model.predict, X)) for entrant, model in models]
-        yield Comparison(f"Predicting {rows:,} rows", measure(contenders, partial(_check_labels, y), rounds))
+        yield Comparison(f"Predicting for m = {rows:,}", measure(contenders, partial(_check_labels, y), rounds))
 
 
 def _check_labels(y: np.ndarray, guesses: np.ndarray) -> str:

@@ -1,6 +1,7 @@
 """A trained network: predicting with it, and its file."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -64,10 +65,10 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
         return self.thetas_[-1].shape[1] - 1
 
     def _folded(self, layer: int) -> Array:
-        theta = self.thetas_[layer].astype(np.float64)
-        if layer == 0 and not self._design.filters:
-            theta[:, 1:] *= self._scaling.scale
-            theta[:, 0] -= theta[:, 1:] @ self._scaling.shift
+        theta = self.thetas_[layer]
+        theta = (
+            self._scaling.folded_into(theta) if layer == 0 and not self._design.filters else theta.astype(np.float64)
+        )
         theta.flags.writeable = False  # a copy: changing it would change nothing
         return theta
 
@@ -107,9 +108,16 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
         X, dtype = self._checked_rows(X, reset=False), thetas[0].dtype
         out = np.empty((X.shape[0], self._n_features_out if last_hidden else self._design.outputs), dtype)
         entries = engine.block_entries * (4 if self._design.filters else 1)  # images need long rows of examples
+        scaled: Any = partial(self._scaling.apply, dtype=dtype)
+        # On many rows it pays to scale the first layer instead, unless large offsets would then cancel in its sums.
+        if X.shape[0] > 2000 and not self._design.filters and not sparse.issparse(X):
+            shift, scale = self._scaling
+            if np.abs(shift * scale).max() < 20 and np.abs(np.log10(scale)).max() < 15:
+                thetas = [self._scaling.folded_into(thetas[0]).astype(dtype), *thetas[1:]]
+                scaled, entries = partial(np.asarray, dtype=dtype), 4 * entries
         with np.errstate(over="ignore", invalid="ignore"):
             for block in blocks(X.shape[0], row_width(self._design, X.shape[1]), entries):
-                out[block] = engine.outputs(thetas, self._scaling.apply(X[block], dtype), self._design, last_hidden)
+                out[block] = engine.outputs(thetas, scaled(X[block]), self._design, last_hidden)
         if not np.isfinite(out).all():
             raise ValueError("X holds values so far outside those of the training data that the network overflows.")
         return out

@@ -38,7 +38,9 @@ class Rows:
         local = np.maximum(numbers.ravel() - self.starts[self.engine.rank], 0)
         X = aligned_empty((len(local), self.X.shape[1]), self.dtype)
         for block in blocks(*X.shape):
-            self.scaling.apply(self.X[local[block]], self.dtype, X[block])
+            wanted = local[block]
+            in_order = wanted[-1] - wanted[0] == len(wanted) - 1 and (np.diff(wanted) == 1).all()  # needs no gathering
+            self.scaling.apply(self.X[wanted[0] : wanted[-1] + 1] if in_order else self.X[wanted], self.dtype, X[block])
         X[numbers.ravel() < 0] = 0
         parts = X, self.targets[local], self.weights[local] * (numbers.ravel() >= 0)
         return Table(*[part.reshape(*numbers.shape, *part.shape[1:]) for part in parts])

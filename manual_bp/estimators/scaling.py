@@ -25,6 +25,11 @@ class Scaling(NamedTuple):
             return np.multiply(np.subtract(rows, self.shift.astype(wide), out), self.scale.astype(wide), out)
         return np.multiply(rows - self.shift, self.scale, out, casting="same_kind")
 
+    def folded_into(self, theta: np.ndarray) -> np.ndarray:
+        """A first layer that takes raw features, in float64."""
+        weights = theta[:, 1:] * self.scale
+        return np.column_stack([theta[:, 0] - weights @ self.shift, weights])
+
 
 def blocks(rows: int, width: int, entries: int = _BLOCK_ENTRIES) -> Iterator[slice]:
     size = max(16, entries // max(width, 1))
@@ -66,12 +71,15 @@ def _summary(X: Any, weights: np.ndarray) -> np.ndarray:
 
 def _dense_summary(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # Measured from the first row, so that a large offset costs no digits.
-    gaps = np.subtract(rows, rows[0], dtype=np.float64)
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    is_tame = rows.dtype == np.float32 and max(-low.min(), high.max()) < 1e15  # its squares fit in float32
+    gaps = np.subtract(rows, rows[0], dtype=np.float32 if is_tame else np.float64)
     total = weights.sum()
-    offset = weights @ gaps / total
+    shares = (weights / total).astype(gaps.dtype)
+    offset = (shares @ gaps).astype(np.float64)
     gaps *= gaps
-    squares = np.maximum(weights @ gaps - total * offset**2, 0)
-    return np.array([np.full(len(offset), total), rows[0] + offset, squares, rows.min(axis=0), rows.max(axis=0)])
+    squares = total * np.maximum(shares @ gaps - offset**2, 0)
+    return np.array([np.full(len(offset), total), rows[0] + offset, squares, low, high])
 
 
 def _merged(parts: np.ndarray) -> np.ndarray:

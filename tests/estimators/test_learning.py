@@ -51,6 +51,7 @@ def test_coefs_and_transform_reproduce_the_predictions(digits):
     model = manual_bp.MLPClassifier((12,), max_iter=5, random_state=0).fit(*digits)
     hidden = np.maximum(X @ model.coefs_[0] + model.intercepts_[0], 0)
     np.testing.assert_allclose(model.transform(X), hidden, atol=1e-10)
+    np.testing.assert_allclose(model.transform(np.tile(X, (6, 1)))[-400:], hidden, atol=1e-10)
     np.testing.assert_allclose(
         model.predict_proba(X), special.softmax(hidden @ model.coefs_[1] + model.intercepts_[1], axis=1)
     )
