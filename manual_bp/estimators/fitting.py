@@ -119,7 +119,7 @@ def lbfgs(job: Job, run: Run, settings: Any) -> Run:
     is_small = count * job.training.rows.X.shape[1] * dtype.itemsize <= job.engine.capacity() / 8
     kept = list(batches(job.training, job.design)) if is_small else None
 
-    def cost_and_grad(thetas: list[Array]) -> tuple[float, list[Array]]:
+    def cost_and_grad(thetas: list[Array]) -> tuple[Array, list[Array]]:
         thetas = [theta.astype(dtype) for theta in thetas]
         sums = [np.zeros(()), *(np.zeros(theta.shape) for theta in thetas)]
         for batch in kept or batches(job.training, job.design):
