@@ -1,10 +1,13 @@
 """The estimators' arithmetic in JAX, on one device or on all of them."""
 
+import hashlib
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
+import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jax_impl import steps as compiled
@@ -31,6 +34,16 @@ class JaxEngine(Engine):
 
     def join(self, array: np.ndarray) -> list[np.ndarray]:
         return joined(array) if self._mesh and jax.process_count() > 1 else [array]
+
+    def describe(self, rule: Rule) -> str:
+        if isinstance(rule.name, str):
+            return rule.name
+        # An optax optimiser has no name, but what it computes can be written down.
+        optimiser, weights = optax.with_extra_args_support(rule.name), np.ones((2, 2), np.float32)
+        program = jax.make_jaxpr(
+            lambda w: optimiser.update(w, optimiser.init(w), w, value=w.sum(), grad=w, value_fn=lambda x: x.sum())
+        )(weights)
+        return hashlib.sha256(re.sub(r"0x\w+", "", str(program)).encode()).hexdigest()
 
     def capacity(self) -> float:
         return (self._local.memory_stats() or {}).get("bytes_limit", 2 * super().capacity()) / 2

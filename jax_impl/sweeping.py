@@ -11,7 +11,8 @@ from sklearn.utils import check_random_state
 
 from jax_impl.engine import SweepEngine
 from manual_bp.estimators.engine import Penalties
-from manual_bp.estimators.fitting import Job, Run, one_epoch, validate
+from manual_bp.estimators.fitting import Job, Run, has_diverged, one_epoch, validate
+from manual_bp.estimators.network import NetworkClassifier
 from manual_bp.estimators.settings import check_settings
 from manual_bp.model import starting_weights
 
@@ -41,9 +42,11 @@ def sweep(
     All copies see the same batches for all epochs, so the seeds choose only the initial weights. They are scored on
     `X_val` and `y_val`, or else on the estimator's `validation_fraction` of X, which is held out.
     """
+    if not isinstance(estimator, NetworkClassifier):
+        raise TypeError(f"sweep takes gradtwin's MLPClassifier or ConvNetClassifier, not {type(estimator)}.")
     lists = {"alpha": alpha, "learning_rate_init": learning_rate_init, "random_state": random_state}
     lists = {
-        name: [getattr(estimator, name)] if given is None else np.atleast_1d(given).tolist()
+        name: [getattr(estimator, name)] if given is None else np.array(given, object, ndmin=1).tolist()
         for name, given in lists.items()
     }
     settings = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
@@ -53,7 +56,7 @@ def sweep(
     stacks, curves = _train(model, job._replace(engine=SweepEngine(model.device, False)), run, settings)
     with np.errstate(all="ignore"):
         results = np.array([validate(job, [stack[i] for stack in stacks]) for i in range(len(settings))])
-    results[~np.isfinite(results[:, 0] + curves[-1])] = math.nan
+    results[~np.isfinite(results[:, 0]) | has_diverged(curves, model).any(axis=0)] = math.nan
     if np.isnan(results).all():
         raise FloatingPointError("Training diverged for every setting. Lower the learning rates.")
     best = int(np.nanargmin(results[:, 0]))
@@ -85,7 +88,7 @@ def _train(model: Any, job: Job, run: Run, settings: list[dict[str, Any]]) -> tu
     state = job.engine.start([np.stack(layer) for layer in zip(*starts, strict=True)], None, rule)
     given = [setting["learning_rate_init"] for setting in settings]
     factors = np.array([1.0 if rate == "auto" else rate / progress.peak for rate in given], rows.dtype)
-    decay = np.array([setting["alpha"] / job.total_weight for setting in settings], rows.dtype)
+    decay = np.array([job.decay(setting["alpha"]) for setting in settings], rows.dtype)
     curves = []
     for _ in range(progress.epochs):
         steps = progress.next_steps(job.training.numbers, job.batch, model, model.learning_rate, rows.dtype)

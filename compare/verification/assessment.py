@@ -124,7 +124,9 @@ def _weighed(found: Assessment, evidence: Evidence, leaves: list[Leaf], given_ep
     guard = _guard(evidence, error)
     found.findings = [guard[0]] if guard else diagnose(evidence, leaves, found.wrong)
     # A factor within the inputs' precision of 1 is their rounding, not the derivation's.
-    if found.findings[0].kind in PROVEN or (found.findings[0].kind == "constant" and error > max(1e-9, 30 * given_eps)):
+    if (found.findings[0].kind in PROVEN and error > 1e-9) or (
+        found.findings[0].kind == "constant" and error > max(1e-9, 30 * given_eps)
+    ):
         return found
     reason, harmless, arguable = guard or _excuse(evidence, error, given_eps)
     if error <= harmless:

@@ -1,6 +1,7 @@
 """The true gradient by autodiff of a recording, refereed by differences."""
 
 import linecache
+import traceback
 
 import numpy as np
 
@@ -67,7 +68,9 @@ def _tape(subject: Subject, evidence: Evidence) -> Tape:
     try:
         return subject.record(evidence.x)
     except Exception as error:
-        if "jax" in str(error.args).lower() or "abstract array" in str(error):  # JAX inside, NumPy at the edges
+        # JAX inside, NumPy at the edges: a stand-in then reaches JAX, which refuses it.
+        in_jax = any("jax" in frame.filename for frame in traceback.extract_tb(error.__traceback__)[-1:])
+        if in_jax or any(word in str(error).lower() for word in ("jax", "abstract array")):
             return subject.trace(evidence.x)
         raise
 

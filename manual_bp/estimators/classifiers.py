@@ -17,7 +17,7 @@ class Perceptron(NetworkClassifier):
     hidden_layer_sizes, activation: the hidden layers; "relu", "tanh", "logistic" or "identity".
     output: "softmax" or "one_vs_all". Two classes and multi-label targets always use sigmoids.
     solver: "adam", "sgd" or "lbfgs"; in `jax_impl` also an optax optimiser.
-    alpha: the penalty λ in λ/2m · Σ w², where m is the size of the training set.
+    alpha: the penalty λ in λ/2m · Σ w², where m is the size of the training set. "auto" is min(1, m/100).
     dropout: the share of hidden units dropped in each step. class_weight: "balanced", or a dict by label.
     learning_rate: "cosine", "constant", "adaptive" or "invscaling", starting from learning_rate_init.
     max_iter: epochs; "auto" is about 6,000 steps, within 10 to 200 epochs.
@@ -34,7 +34,7 @@ class Perceptron(NetworkClassifier):
     _: KW_ONLY
     output: str = "softmax"
     solver: Any = "adam"
-    alpha: float = 1.0
+    alpha: Any = "auto"
     dropout: float = 0.0
     class_weight: Any = None
     batch_size: Any = "auto"

@@ -56,6 +56,10 @@ class Engine(ABC):
         """This array from every process, in order of rank."""
         return [array]
 
+    def describe(self, rule: Rule) -> str:
+        """The same text for the same optimiser in any process."""
+        return str(rule.name)
+
     def capacity(self) -> float:
         """How many bytes of scaled rows to keep at hand; more are streamed."""
         return 2**33

@@ -33,8 +33,17 @@ class Job(NamedTuple):
     design: Design
     training: Part
     validation: Part | None
-    total_weight: float  # of the training rows, before they were scaled to a mean of 1
+    total_weight: float  # the m of λ/2m: the training rows' number, or their total weight if that is more
     batch: int
+
+    def decay(self, alpha: Any) -> float:
+        """λ/m. By default λ is 1, or less below 100 rows, which that much would flatten."""
+        return min(1 / self.total_weight, 0.01) if alpha == "auto" else float(alpha) / self.total_weight
+
+
+def has_diverged(loss: Array, settings: Any) -> Array:
+    """On scaled features a cost starts near log K, so one in the millions has blown up as surely as a NaN."""
+    return ~(np.asarray(loss) < (1e6 if settings.scale else math.inf))
 
 
 class Run(NamedTuple):
@@ -86,12 +95,12 @@ def descend(job: Job, run: Run, settings: Any, rule: Rule, schedule: str, save: 
     """Train until `run.progress` has a reason to stop."""
     engine, progress, best = job.engine, run.progress, run.best
     state = engine.start(run.thetas, run.memory, rule)
-    penalties = Penalties(float(settings.alpha) / job.total_weight, float(settings.dropout) or None)
+    penalties = Penalties(job.decay(settings.alpha), float(settings.dropout) or None)
     with _progress_bar(settings.verbose and engine.rank == 0, engine.device, progress) as show:
         while not progress.reason:
             steps = progress.next_steps(job.training.numbers, job.batch, settings, schedule, job.training.rows.dtype)
             state, loss = one_epoch(job, state, steps, penalties, rule)
-            if not math.isfinite(loss):
+            if has_diverged(loss, settings):
                 raise diverged(len(progress.losses) + 1)
             progress.count(steps, len(job.training.numbers))
             thetas = engine.weights(state) if job.validation else []
@@ -115,7 +124,7 @@ def _checked(run: Run) -> Run:
 
 def lbfgs(job: Job, run: Run, settings: Any) -> Run:
     progress, dtype, best = run.progress, job.training.rows.dtype, [run.best]
-    decay, count = float(settings.alpha) / job.total_weight, len(job.training.numbers)
+    decay, count = job.decay(settings.alpha), len(job.training.numbers)
     is_small = count * job.training.rows.X.shape[1] * dtype.itemsize <= job.engine.capacity() / 8
     kept = list(batches(job.training, job.design)) if is_small else None
 

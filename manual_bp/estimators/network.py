@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,6 +24,7 @@ from manual_bp.estimators.settings import check_settings
 from manual_bp.model import Design, starting_weights
 from manual_bp.optimisers import Rule
 
+_FEWEST_TO_SCALE = 30  # rows in the first call of partial_fit; fewer would fix a bad scaling for good
 _FLOAT64_UP_TO = 250_000  # entries of X; below this, float32 would save little
 
 
@@ -179,12 +179,12 @@ class NetworkClassifier(FittedNetwork):
         if validation is not None and self.early_stopping and not is_given:
             held = labels.held_out(all_targets, all_weights, self.validation_fraction, seed)
         numbers, counted = np.flatnonzero((all_weights > 0) & ~held), np.where(held, 0, all_weights)
-        is_wide = X.dtype != np.float32 and len(all_weights) * X.shape[1] <= _FLOAT64_UP_TO and not self._design.filters
+        is_wide = X.dtype != np.float32 and len(all_weights) * X.shape[1] <= _FLOAT64_UP_TO
         dtype = np.dtype(("float64" if is_wide else "float32") if self.dtype == "auto" else self.dtype)
         dtype = previous.thetas[0].dtype if previous else dtype
         if previous is None:
             self._scaling = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]))
-            if self.scale:
+            if self.scale and (validation is not None or len(numbers) >= _FEWEST_TO_SCALE):
                 channels = self._design.image[2] if self._design.filters else 0
                 self._scaling = learn_scaling(X, counted[own], channels, engine.join)
         rows = Rows(X, targets, all_weights[own] * (len(numbers) / counted.sum()), self._scaling, dtype, engine)
@@ -196,7 +196,7 @@ class NetworkClassifier(FittedNetwork):
             else None
         )
         batch = batch_rows(self.batch_size, len(numbers), self.usual_batch)
-        return Job(engine, self._design, Part(rows, numbers), checks, float(counted.sum()), batch)
+        return Job(engine, self._design, Part(rows, numbers), checks, max(float(counted.sum()), len(numbers)), batch)
 
     def _validation(self, engine: Engine, given: Any, factors: np.ndarray | None, dtype: np.dtype) -> Part:
         if given[0] is None:
@@ -226,7 +226,11 @@ class NetworkClassifier(FittedNetwork):
     def _resumed(self, job: Job, run: Run) -> tuple[Run, Callable[[Run], None]]:
         engine, stored, stamp = job.engine, self._stored(job.engine), self._stamp(job)
         if stored and stored[0].get("checkpoint") != stamp:
-            differing = [name for name in stamp if stored[0].get("checkpoint", {}).get(name) != stamp[name]]
+            if "checkpoint" not in stored[0]:
+                raise ValueError(f"checkpoint={os.fspath(self.checkpoint)!r} is a saved model; name another file.")
+            differing = [
+                name for name in stamp | stored[0]["checkpoint"] if stored[0]["checkpoint"].get(name) != stamp.get(name)
+            ]
             raise ValueError(
                 f"checkpoint={os.fspath(self.checkpoint)!r} is from a run with other {' and '.join(differing)}; "
                 "restore them to resume it, or delete the file or name another to start anew."
@@ -245,8 +249,5 @@ class NetworkClassifier(FittedNetwork):
         parts = [part.rows for part in (job.training, job.validation) if part]
         digests = [np.concatenate(job.engine.join(rows.digest())) for rows in parts]
         data = hashlib.sha256(b"".join(digest.tobytes() for digest in digests)).hexdigest()
-        return {
-            "settings": json.dumps(self._stored_settings(), sort_keys=True),
-            "data": data,
-            "back end": job.engine.name,
-        }
+        run = {"solver": job.engine.describe(self._rule()), "data": data, "back end": job.engine.name}
+        return self._stored_settings() | run

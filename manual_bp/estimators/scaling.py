@@ -51,22 +51,24 @@ def learn_scaling(X: Any, weights: np.ndarray, groups: int, join: Callable[[Arra
 
 def _summary(X: Any, weights: np.ndarray) -> np.ndarray:
     """Per column: total weight, mean, sum of squared deviations, lowest and highest value."""
-    if sparse.issparse(X):
-        X, weights = X[weights > 0].astype(np.float64), weights[weights > 0]
-        mean = X.T @ weights / weights.sum()
-        squares = np.maximum(X.multiply(X).T @ weights - weights.sum() * mean**2, 0)
-        return np.array(
-            [np.full(len(mean), weights.sum()), mean, squares, *(f(axis=0).toarray().ravel() for f in (X.min, X.max))]
-        )
     summary = None
-    for block in blocks(*X.shape):
+    width = X.nnz // X.shape[0] // 8 if sparse.issparse(X) else X.shape[1]
+    for block in blocks(X.shape[0], width):
         rows, w = X[block], weights[block]
         if not w.all():
             rows, w = rows[w > 0], w[w > 0]
         if len(w):
-            part = _dense_summary(rows, w)
+            part = (_sparse_summary if sparse.issparse(X) else _dense_summary)(rows, w)
             summary = part if summary is None else _merged(np.array([summary, part]))
     return np.array([0, 0, 0, np.inf, -np.inf])[:, None].repeat(X.shape[1], 1) if summary is None else summary
+
+
+def _sparse_summary(rows: Any, weights: np.ndarray) -> np.ndarray:
+    rows, total = rows.astype(np.float64), weights.sum()
+    mean = rows.T @ weights / total
+    squares = np.maximum(rows.multiply(rows).T @ weights - total * mean**2, 0)
+    low, high = (extreme(axis=0).toarray().ravel() for extreme in (rows.min, rows.max))
+    return np.array([np.full(len(mean), total), mean, squares, low, high])
 
 
 def _dense_summary(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -31,7 +31,9 @@ def _number(low: float, high: float, words: str) -> Test:
 
 _COUNT: Test = _is_count, "a whole number of at least 1"
 _SIZES: Test = (
-    lambda value: _is_count(value) or (isinstance(value, list | tuple | np.ndarray) and all(map(_is_count, value))),
+    lambda value: (
+        _is_count(value) or (isinstance(value, list | tuple | range | np.ndarray) and all(map(_is_count, value)))
+    ),
     "a tuple of whole numbers of at least 1",
 )
 _FLAG: Test = lambda value: isinstance(value, bool | np.bool_ | int), "True or False"
@@ -42,7 +44,8 @@ _FRACTION = _number(0, 1, "a number from 0 up to, but not including, 1")
 _TESTS: dict[str, Test] = {
     **dict.fromkeys(["hidden_layer_sizes", "filters"], _SIZES),
     **dict.fromkeys(["shuffle", "verbose", "warm_start", "nesterovs_momentum", "early_stopping", "scale"], _FLAG),
-    **dict.fromkeys(["alpha", "tol", "power_t"], _NOT_NEGATIVE),
+    **dict.fromkeys(["tol", "power_t"], _NOT_NEGATIVE),
+    "alpha": _either(_NOT_NEGATIVE, _one_of("auto")),
     **dict.fromkeys(["dropout", "momentum", "beta_1", "beta_2"], _FRACTION),
     **dict.fromkeys(["max_fun", "checkpoint_every", "pool_size"], _COUNT),
     "activation": _one_of("logistic", *ACTIVATIONS),
@@ -72,6 +75,8 @@ def check_settings(settings: dict[str, Any]) -> None:
     for name, value in settings.items():
         if name in _TESTS and not _TESTS[name][0](value):
             raise ValueError(f"{name} is {value!r}; it must be {_TESTS[name][1]}.")
+    if settings["warm_start"] and settings["checkpoint"]:
+        raise ValueError("warm_start and checkpoint both say where to go on from; set only one of them.")
     if settings["solver"] == "lbfgs":
         for name in ("dropout", "checkpoint"):
             if settings[name]:

@@ -1,5 +1,6 @@
 """The model file: safetensors, with one versioned JSON document as its metadata. Nothing in it is ever executed."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -17,7 +18,8 @@ PathLike = str | os.PathLike[str]
 
 def write(path: PathLike, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
     """Replace the file in one step, so that an interruption leaves the old one whole."""
-    metadata = {_KEY: json.dumps({"format": FORMAT_VERSION, **document})}
+    text = json.dumps({"format": FORMAT_VERSION, **document})
+    metadata = {_KEY: text, "sha256": _checksum(text, tensors)}
     content = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in tensors.items()}, metadata)
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
@@ -43,7 +45,8 @@ def parse(content: bytes, name: PathLike) -> tuple[dict[str, Any], dict[str, np.
         )
     try:
         tensors = safetensors.numpy.load(content)
-        text = json.loads(content[8 : 8 + length]).get("__metadata__", {}).get(_KEY)
+        metadata = json.loads(content[8 : 8 + length]).get("__metadata__", {})
+        text = metadata.get(_KEY)
         document = text and json.loads(text)
     except (safetensors.SafetensorError, ValueError, KeyError) as error:
         raise ValueError(f"{name} is truncated or damaged ({error}); copy or save it again.") from None
@@ -54,7 +57,16 @@ def parse(content: bytes, name: PathLike) -> tuple[dict[str, Any], dict[str, np.
             f"{name} was saved by a newer gradtwin, in format {document['format']}; "
             f"this one reads up to format {FORMAT_VERSION}. Upgrade gradtwin."
         )
+    if metadata.get("sha256") != _checksum(text, tensors):
+        raise ValueError(f"{name} is damaged: its content does not match its checksum. Copy or save it again.")
     return document, tensors
+
+
+def _checksum(text: str, tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].tobytes())
+    return digest.hexdigest()
 
 
 def numbered(prefix: str, arrays: list[np.ndarray]) -> dict[str, np.ndarray]:

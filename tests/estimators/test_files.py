@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 import safetensors.numpy
@@ -42,11 +43,12 @@ def test_a_jax_model_predicts_without_jax(digits, tmp_path):
     [
         ((FIXTURES / "mlp-1.safetensors").read_bytes()[:-9], "truncated"),
         (b"", "truncated"),
+        ((FIXTURES / "mlp-1.safetensors").read_bytes()[:-9] + bytes(9), "does not match its checksum"),
         (pickle.dumps(list(range(20))), "no safetensors file"),
         (safetensors.numpy.save({"w": np.ones(2)}), "from another program"),
         (safetensors.numpy.save({}, {"gradtwin": '{"format": 99}'}), "newer gradtwin, in format 99"),
     ],
-    ids=["cut", "empty", "pickle", "foreign", "newer"],
+    ids=["cut", "empty", "zeroed", "pickle", "foreign", "newer"],
 )
 def test_a_bad_file_is_told_apart(tmp_path, content, message):
     (tmp_path / "model").write_bytes(content)
@@ -91,6 +93,17 @@ def test_a_checkpoint_of_another_run_is_refused_and_kept(digits, tmp_path):
     content = (tmp_path / "run").read_bytes()
     with pytest.raises(ValueError, match="other data"):
         model.fit(X[::-1], y[::-1])
-    with pytest.raises(ValueError, match="other settings"):
+    with pytest.raises(ValueError, match="other alpha"):
         model.set_params(alpha=3).fit(X, y)
     assert (tmp_path / "run").read_bytes() == content
+
+
+def test_a_checkpoint_knows_its_optax_optimiser(digits, tmp_path):
+    def fit(rate):
+        return jax_impl.MLPClassifier((8,), solver=optax.adam(rate), max_iter=2, checkpoint=tmp_path / "run").fit(
+            *digits
+        )
+
+    assert fit(0.01).loss_curve_ == fit(0.01).loss_curve_
+    with pytest.raises(ValueError, match="other solver"):
+        fit(0.02)

@@ -179,3 +179,19 @@ def test_a_progress_bar_only_when_asked_for(digits, capsys):
     assert capsys.readouterr() == ("", "")
     manual_bp.MLPClassifier(max_iter=2, verbose=True).fit(*digits)
     assert "training on cpu: 100%" in capsys.readouterr().err
+
+
+def test_weights_that_sum_to_one_are_no_heavier_penalty(digits):
+    fits = [manual_bp.MLPClassifier(max_iter=5, random_state=0).fit(*digits, np.full(400, w)) for w in (1, 1 / 400)]
+    assert_same_weights(*fits)
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_four_rows_are_enough_for_xor(solver):
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert manual_bp.MLPClassifier(solver=solver, random_state=0).fit(X, y).predict_proba(X)[range(4), y].min() > 0.8
+
+
+def test_a_sweep_never_picks_a_run_that_blew_up(digits):
+    result = jax_impl.sweep(jax_impl.MLPClassifier((9,), max_iter=5), *digits, learning_rate_init=["auto", 1e30])
+    assert (result.best_index, np.isnan(result.scores).tolist()) == (0, [False, True])

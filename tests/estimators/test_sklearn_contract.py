@@ -11,17 +11,22 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import jax_impl
 import manual_bp
 
-SMALL_CONVNET = {"filters": (3,), "hidden_layer_sizes": (16,), "dtype": "float64", "dropout": 0.0, "batch_size": 200}
 ESTIMATORS = [
-    manual_bp.MLPClassifier(max_iter=60),
+    manual_bp.MLPClassifier(),
     jax_impl.MLPClassifier(max_iter=60),
-    manual_bp.ConvNetClassifier(max_iter=60, learning_rate_init=0.02, **SMALL_CONVNET),
-    jax_impl.ConvNetClassifier(max_iter=60, learning_rate_init=0.02, **SMALL_CONVNET),
+    manual_bp.ConvNetClassifier(max_iter=20),
+    jax_impl.ConvNetClassifier((16,), filters=(3,), max_iter=60, learning_rate_init=0.02),
 ]
 
 
+def expected_failures(estimator):
+    reason = "dropout draws a mask per row, so a row of weight 2 is not two rows"
+    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+    return dict.fromkeys(names, reason) if estimator.dropout else {}
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -47,7 +47,7 @@ def _best(scene: Scene, terms: Iterator[Term]) -> list[Term]:
     found = [term for term in terms if abs(term.factor - 1) > 1e-10]
     rounded = [term for term in found if source.is_round(term.factor, scene.tape.numbers)]
     # With one or two wrong entries, almost any term fits with some factor.
-    for pool in (rounded, [term for term in found if term.match.fixed.sum() > 2]):
+    for pool in (rounded, [term for term in found if term.match.fixed.sum() > 2 and 1e-4 < abs(term.factor) < 1e4]):
         if whole := [term for term in pool if scene.is_whole(term.match)]:
             # In w · w, half of the whole is also one of two paths left out; the factor is the plainer account.
             return [term for term in whole if abs(term.factor) > 1e-7] or whole

@@ -92,7 +92,8 @@ def is_round(factor: float, known: dict[str, float]) -> bool:
     size = max(size, 1 / size)
     if factor > 0 and size < 1 + 1e-6:
         return False
-    return abs(float(Fraction(size).limit_denominator(4)) - size) <= 1e-7 * size or bool(name_of_number(size, known))
+    is_simple = size < 1e4 and abs(float(Fraction(size).limit_denominator(4)) - size) <= 1e-7 * size
+    return is_simple or bool(name_of_number(size, known))
 
 
 def kind_of_factor(factor: float) -> str:
