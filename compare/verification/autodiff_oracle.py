@@ -1,7 +1,6 @@
 """The true gradient by autodiff of a recording, refereed by differences."""
 
 import linecache
-import traceback
 
 import numpy as np
 
@@ -58,6 +57,8 @@ def _record(subject: Subject, evidence: Evidence) -> Obstacle | None:
         evidence.outcome = plain._replace(cost=cost, gradient=gradient)
     elif not np.isclose(cost, plain.cost, rtol=max(1e-6, 1e3 * evidence.eps), atol=0, equal_nan=True):
         return Obstacle("it gives another cost while it is being recorded")
+    if tape.is_traced and np.allclose(gradient, plain.gradient, rtol=0, atol=1e-5 * np.abs(gradient).max()):
+        evidence.outcome = plain._replace(gradient=gradient)
     evidence.tape = tape
     return None
 
@@ -69,8 +70,7 @@ def _tape(subject: Subject, evidence: Evidence) -> Tape:
         return subject.record(evidence.x)
     except Exception as error:
         # JAX inside, NumPy at the edges: a stand-in then reaches JAX, which refuses it.
-        in_jax = any("jax" in frame.filename for frame in traceback.extract_tb(error.__traceback__)[-1:])
-        if in_jax or any(word in str(error).lower() for word in ("jax", "abstract array")):
+        if any(word in str(error).lower() for word in ("jax", "abstract array")):
             return subject.trace(evidence.x)
         raise
 
@@ -147,6 +147,7 @@ def _referee(subject: Subject, evidence: Evidence) -> Obstacle | None:
     noise = noise_level(subject.cost, x, everywhere, evidence.outcome.cost, evidence.eps)
     for i, direction in enumerate(directions):
         claimed, slack = evidence.truth @ direction, np.abs(direction) @ np.where(direction, evidence.tolerance, 0)
+        slack += 1e-5 * np.abs(direction) @ np.abs(evidence.truth) if evidence.tape.is_traced else 0
         dispute = abs(np.where(wrong, evidence.residual, 0) @ direction) if wrong.any() and i else np.inf
         goal = min(1e-8 if leak else 1e-4, dispute / (10 * abs(claimed) or 1))
         found = slope(subject.cost, x, direction, noise + quantum(evidence, direction), claimed, goal)

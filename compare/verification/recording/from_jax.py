@@ -49,7 +49,7 @@ def _with_own_lines(backward_rule: Callable[..., Any], *args: Any) -> Any:
 
 def trace(run: Callable[[list[Any]], Any], leaves: Sequence[Any]) -> Tape:
     """`run` takes the parameters' leaves and returns the cost, then each one's gradient as a vector."""
-    tape = Tape()
+    tape = Tape(is_traced=True)
     tape.parameters = [tape.add(np.array(leaf), None, (), ()) for leaf in leaves]
     # Without jit, loops are unrolled and cached traces of another precision are not reused.
     with jax.disable_jit():

@@ -103,6 +103,8 @@ class Tape:
     misfits: dict[int, Node] = field(default_factory=dict)  # gradients of the wrong shape, by parameter
     numbers: dict[str, float] = field(default_factory=dict)  # the user's named sizes and settings
     eps: float = FLOAT64_EPS  # of the coarsest arithmetic in the run
+    # Traced from JAX. Its compiled calls may keep constants as first narrowed to float32, so the tape is the truer run.
+    is_traced: bool = False
     bytes: int = 0
     largest: int = 0
     operations: int = 0
