@@ -34,7 +34,8 @@ def run_pair(folder, devices, second_dies_in=None):
 def test_two_processes_survive_a_kill_and_match_one(tmp_path):
     (message, status), _ = run_pair(tmp_path, 1, second_dies_in=4)
     assert status != 0
-    assert "Another training process has ended" in message
+    # A survivor that is waiting inside a step is ended by JAX, whose words are about the missing heartbeat.
+    assert "Another training process has ended" in message or "heartbeat" in message.lower()
     assert 3 <= manual_bp.load(tmp_path / "checkpoint").n_iter_ <= 4
 
     results = run_pair(tmp_path, 2)
