@@ -34,8 +34,7 @@ def judge(subject: Subject) -> Report:
         outcome = subject.call(x) or first
         subject.find_shared_parameters(close, outcome.cost)
         has_cost = bool(np.isfinite(outcome.cost))
-        unknown = blank_evidence(leaves, x, outcome)
-        found = [assess(subject, x, outcome, given_eps) if has_cost else Assessment(unknown)]
+        found = [assess(subject, x, outcome, given_eps) if has_cost else Assessment(blank_evidence(leaves, x, outcome))]
         if not found[0].wrong and not broken:
             found += _elsewhere(subject, found[0], given_eps)
         return _report(subject, first, found, broken, findings, has_cost)
@@ -92,8 +91,8 @@ def _elsewhere(subject: Subject, here: Assessment, given_eps: float) -> list[Ass
 def _off_the_constraint(subject: Subject, here: Assessment, given_eps: float) -> None:
     """Unit sums and lengths hide a missing normalisation; but the code may also be meant for them alone."""
     leaves, x = subject.parameters.leaves, subject.parameters.point
-    free = points.nearby(leaves, x, keep_sums=False)
-    outcome = None if np.array_equal(free, points.nearby(leaves, x)) else subject.call(free)
+    free = points.nearby(leaves, x)
+    outcome = None if np.array_equal(free, points.normalised(leaves, x, free)) else subject.call(free)
     if outcome and np.isfinite([outcome.cost, *outcome.gradient]).all():
         there = assess(subject, free, outcome, given_eps)
         if there.wrong:
@@ -124,7 +123,7 @@ def _other_points(subject: Subject, found: list[Assessment]) -> Iterator[tuple[n
         )
 
     special, zeros = points.degenerate(leaves, x), subject.zero_arguments()
-    nearby = points.nearby(leaves, x)
+    nearby = points.normalised(leaves, x, points.nearby(leaves, x))
     if special:
         names = ", ".join(label(leaf.name) for leaf in special[:3])
         yield nearby, {}, f"of the zeros, ones or equal entries in {names}. A nearby point was tried"

@@ -1,5 +1,7 @@
 """Other points at which to look, and why the given one may not be enough."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from compare.verification.parameters import Leaf
@@ -31,26 +33,33 @@ def direction(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, rng: np.rand
     return steps
 
 
-def moved(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, seed: int, keep_sums: bool = True) -> np.ndarray:
+def moved(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
     """A point about `sizes` away in each entry, that keeps any constraint the given one seems to obey."""
-    step = direction(leaves, x, sizes, np.random.default_rng(seed))
-    y = x + step
+    return normalised(leaves, x, _stepped(leaves, x, sizes, seed))
+
+
+def nearby(leaves: list[Leaf], x: np.ndarray) -> np.ndarray:
+    """A tenth away, not yet `normalised`. Entries move towards zero, which keeps rates and probabilities below 1."""
+    return _stepped(leaves, x, 0.05 * scales(leaves, x), 0) - 0.08 * x
+
+
+def normalised(leaves: list[Leaf], x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`y`, with the unit sums and lengths that `x` has."""
+    return _constrained(leaves, x, y, _normalised_like)
+
+
+def _stepped(leaves: list[Leaf], x: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
+    y = x + direction(leaves, x, sizes, np.random.default_rng(seed))
+    return _constrained([leaf for leaf in leaves if leaf.may_be_structured], x, y, _triangular_like)
+
+
+def _constrained(leaves: list[Leaf], x: np.ndarray, y: np.ndarray, like: Callable[..., np.ndarray]) -> np.ndarray:
+    y = y.copy()
     for leaf in leaves:
         old, new = x[leaf.entries].reshape(leaf.shape), y[leaf.entries].reshape(leaf.shape)
         if leaf.size > 1 and old.any():
-            new[...] = _triangular_like(old, new) if leaf.may_be_structured else new
-            new[...] = _normalised_like(old, new) if keep_sums else new
+            new[...] = like(old, new)
     return y
-
-
-def nearby(leaves: list[Leaf], x: np.ndarray, keep_sums: bool = True) -> np.ndarray:
-    """A tenth away. Entries move towards zero, which keeps rates and probabilities below 1."""
-    sizes = 0.05 * scales(leaves, x)
-    inwards = moved(leaves, x, sizes, 0, keep_sums=False) - 0.08 * x
-    for leaf in leaves if keep_sums else []:
-        old, new = x[leaf.entries].reshape(leaf.shape), inwards[leaf.entries].reshape(leaf.shape)
-        new[...] = _normalised_like(old, new) if leaf.size > 1 and old.any() else new
-    return inwards
 
 
 def evened(leaves: list[Leaf], x: np.ndarray) -> np.ndarray:
