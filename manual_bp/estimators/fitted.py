@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -157,7 +156,11 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
 
     def save(self, path: storage.PathLike) -> None:
         """Write the model as one safetensors file, which `load` of either side opens."""
-        self._write(path, Run(self.thetas_, None, None, self._run.progress), {})
+        storage.write(path, *self.stored())
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The JSON document and the tensors of the model's file."""
+        return self._contents(Run(self.thetas_, None, None, self._run.progress))
 
     def _stored_settings(self) -> dict[str, Any]:
         """The arguments that describe the model, as opposed to this machine or this run."""
@@ -165,7 +168,7 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
         local = ("device", "checkpoint", "checkpoint_every", "verbose")
         return {name: value for name, value in settings.items() if name not in local and value is not None}
 
-    def _write(self, path: storage.PathLike, run: Run, more: dict[str, Any]) -> None:
+    def _contents(self, run: Run) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         is_time = self.classes_.dtype.kind in "mM"
         document = {
             "estimator": self.kind,
@@ -179,7 +182,7 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
         }
         arrays = {"theta": run.thetas, "memory": run.memory or [], "best": run.best or []}
         tensors = {key: array for name, parts in arrays.items() for key, array in storage.numbered(name, parts).items()}
-        storage.write(path, document | more, tensors | self._scaling._asdict())
+        return document, tensors | self._scaling._asdict()
 
     def _read(self, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> Self:
         self._design = Design(**{name: storage.from_plain(value) for name, value in document["design"].items()})
@@ -203,7 +206,7 @@ def stored_run(document: dict[str, Any], tensors: dict[str, np.ndarray]) -> Run:
 
 
 def load_among(estimators: list[Any], path: storage.PathLike) -> Any:
-    document, tensors = storage.parse(Path(path).read_bytes(), path)
+    document, tensors = storage.read(path)
     estimator = next((kind for kind in estimators if kind.kind == document.get("estimator")), None)
     if estimator is None:
         raise ValueError(f"{path} holds a {document.get('estimator')!r} model, which needs a newer gradtwin.")

@@ -240,7 +240,8 @@ class NetworkClassifier(FittedNetwork):
 
         def save(run: Run) -> None:
             if engine.rank == 0:
-                self._write(self.checkpoint, run, {"checkpoint": stamp})
+                document, tensors = self._contents(run)
+                storage.write(self.checkpoint, document | {"checkpoint": stamp}, tensors)
 
         return stored_run(*stored) if stored else run, save
 

@@ -37,6 +37,10 @@ def write(path: PathLike, document: dict[str, Any], tensors: dict[str, np.ndarra
         temporary.unlink(missing_ok=True)
 
 
+def read(path: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    return parse(Path(path).read_bytes(), path)
+
+
 def parse(content: bytes, name: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     length = int.from_bytes(content[:8], "little")
     if len(content) > 8 and (content[8:9] != b"{" or length > 10**8):
