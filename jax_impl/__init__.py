@@ -6,19 +6,38 @@ from typing import TYPE_CHECKING, Any
 from jax_impl.cluster import connect
 from jax_impl.devices import available_devices, exact_products
 from jax_impl.gradient import cost_and_grad
+from jax_impl.kernel import kernel_cost_and_grad
 from jax_impl.training import train
+from manual_bp.kernels import check_kernel
 
 if TYPE_CHECKING:
-    from jax_impl.estimators import ConvNetClassifier, MLPClassifier, load, sweep
+    from jax_impl.estimators import (
+        ConvNetClassifier,
+        KernelClassifier,
+        KNeighborsClassifier,
+        MLPClassifier,
+        PolynomialMap,
+        QuadraticClassifier,
+        load,
+        polynomial_length,
+        sweep,
+    )
 
 __all__ = [
     "ConvNetClassifier",
+    "KNeighborsClassifier",
+    "KernelClassifier",
     "MLPClassifier",
+    "PolynomialMap",
+    "QuadraticClassifier",
     "available_devices",
+    "check_kernel",
     "connect",
     "cost_and_grad",
     "exact_products",
+    "kernel_cost_and_grad",
     "load",
+    "polynomial_length",
     "sweep",
     "train",
 ]

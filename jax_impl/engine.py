@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -10,9 +11,10 @@ import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jax_impl import kernel
 from jax_impl import steps as compiled
 from jax_impl.cluster import joined, naming_a_lost_process
-from jax_impl.devices import find_device, precision_of
+from jax_impl.devices import exact_products, find_device, precision_of
 from manual_bp.arrays import Array, bias_and_weights
 from manual_bp.estimators.engine import Engine, Penalties, Steps, Table
 from manual_bp.model import Batch, Design
@@ -48,9 +50,46 @@ class JaxEngine(Engine):
     def capacity(self) -> float:
         return (self._local.memory_stats() or {}).get("bytes_limit", 2 * super().capacity()) / 2
 
-    def hold(self, table: Table) -> Table:
-        with precision_of(table.X.dtype):
-            return jax.device_put(table, self._local)
+    def kernel_capacity(self, on_host: float) -> float:
+        return on_host if self._on_cpu else self.capacity()
+
+    def hold(self, arrays: Any) -> Any:
+        with precision_of(jax.tree.leaves(arrays)[0].dtype):
+            return jax.device_put(arrays, self._local)
+
+    @contextmanager
+    def _exactly(self, dtype: np.dtype) -> Iterator[None]:
+        """Distances and kernel sums cancel, so TF32's three digits are too few for them."""
+        with precision_of(dtype), exact_products(), jax.default_device(self._local):
+            yield
+
+    def compute(self, function: Callable[..., Any], *arrays: Array, **static: Any) -> Any:
+        # Without a derivative to take, NumPy's products are faster than XLA's on the CPU, and need no compiling.
+        if self._on_cpu:
+            return function(*[np.asarray(a) if isinstance(a, jax.Array) else a for a in arrays], **static)
+        with self._exactly(arrays[0].dtype):
+            return kernel.compiled(function, tuple(static))(*arrays, **static)
+
+    def for_rows(self, rows: int) -> Engine:
+        """For a few rows NumPy is done before XLA has compiled."""
+        return self if self._on_cpu or rows >= 256 else JaxEngine("cpu", False)
+
+    def shortlist(self) -> Any:
+        return None if self._on_cpu else self._smallest
+
+    def _smallest(self, queries: np.ndarray, rows: np.ndarray, norms: np.ndarray, error: float, count: int) -> Any:
+        (rows, norms), size = self.hold((rows, norms)), min(len(queries), max(64, 4 * self.block_entries // len(rows)))
+        padded = np.pad(queries, ((0, -len(queries) % size), (0, 0))).reshape(-1, size, queries.shape[1])
+        found = [self.compute(kernel.smallest_bounds, block, rows, norms, error, count=count) for block in padded]
+        return tuple(np.vstack(parts)[: len(queries)] for parts in zip(*found, strict=True))
+
+    def fit_gradient(self, coefs: tuple[Array, Array], K: Array, Y: Array, weights: Array, loss: str) -> Any:
+        with self._exactly(Y.dtype):
+            return jax.tree.map(np.asarray, kernel.fit_gradient(coefs, K, Y, weights, loss))
+
+    def norm_gradient(self, a: Array, K_centres: Array) -> tuple[Array, Array]:
+        with self._exactly(a.dtype):
+            return jax.tree.map(np.asarray, kernel.norm_gradient(a, K_centres))
 
     def start(self, thetas: Sequence[Array], memory: Sequence[Array] | None, rule: Rule) -> Any:
         weights = jax.tree.map(np.array, list(map(bias_and_weights, thetas)))  # copies, since the state is donated

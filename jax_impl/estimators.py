@@ -3,13 +3,16 @@
 from typing import Any
 
 from jax_impl.engine import JaxEngine
-from jax_impl.sweeping import sweep
+from jax_impl.sweeping import sweep as sweep
+from manual_bp.estimators.base import load_among
 from manual_bp.estimators.classifiers import ConvNet, Perceptron
 from manual_bp.estimators.engine import Engine
-from manual_bp.estimators.fitted import load_among
+from manual_bp.estimators.kernel.classifier import KernelMachine
+from manual_bp.estimators.neighbors import Neighbors
+from manual_bp.estimators.polynomial import PolynomialMap as PolynomialMap
+from manual_bp.estimators.polynomial import polynomial_length as polynomial_length
+from manual_bp.estimators.quadratic import Quadratic
 from manual_bp.estimators.storage import PathLike
-
-__all__ = ["ConvNetClassifier", "MLPClassifier", "load", "sweep"]
 
 
 class _ByAutodiff:
@@ -28,6 +31,18 @@ class ConvNetClassifier(_ByAutodiff, ConvNet):
     __doc__ = ConvNet.__doc__
 
 
+class KernelClassifier(_ByAutodiff, KernelMachine):
+    __doc__ = KernelMachine.__doc__
+
+
+class QuadraticClassifier(_ByAutodiff, Quadratic):
+    __doc__ = Quadratic.__doc__
+
+
+class KNeighborsClassifier(_ByAutodiff, Neighbors):
+    __doc__ = Neighbors.__doc__
+
+
 def load(path: PathLike) -> Any:
     """The model that `save` wrote, on either side, as an estimator of `jax_impl`."""
-    return load_among([MLPClassifier, ConvNetClassifier], path)
+    return load_among(_ByAutodiff.__subclasses__(), path)

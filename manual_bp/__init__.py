@@ -5,29 +5,49 @@ from typing import TYPE_CHECKING, Any
 
 from manual_bp.backprop import cost_and_grad
 from manual_bp.gradient_check import check_gradient, numerical_gradient, relative_difference
+from manual_bp.kernel_backprop import kernel_cost_and_grad
+from manual_bp.kernel_machine import kernel_cost
+from manual_bp.kernels import check_kernel
 from manual_bp.minimise import gradient_descent, minimize, train
 from manual_bp.network import cost, forward, predict
 from manual_bp.training import Fit
 from manual_bp.weights import initial_weights, layer_sizes_of, one_hot, roll, unroll
 
 if TYPE_CHECKING:
-    from manual_bp.estimators.by_hand import ConvNetClassifier, MLPClassifier, load
+    from manual_bp.estimators.by_hand import (
+        ConvNetClassifier,
+        KernelClassifier,
+        KNeighborsClassifier,
+        MLPClassifier,
+        PolynomialMap,
+        QuadraticClassifier,
+        load,
+        polynomial_length,
+    )
 
 __all__ = [
     "ConvNetClassifier",
     "Fit",
+    "KNeighborsClassifier",
+    "KernelClassifier",
     "MLPClassifier",
+    "PolynomialMap",
+    "QuadraticClassifier",
     "check_gradient",
+    "check_kernel",
     "cost",
     "cost_and_grad",
     "forward",
     "gradient_descent",
     "initial_weights",
+    "kernel_cost",
+    "kernel_cost_and_grad",
     "layer_sizes_of",
     "load",
     "minimize",
     "numerical_gradient",
     "one_hot",
+    "polynomial_length",
     "predict",
     "relative_difference",
     "roll",

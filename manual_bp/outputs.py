@@ -62,3 +62,25 @@ OUTPUTS = {
     "one_vs_all": Output(sigmoid, one_vs_all_loss, one_vs_all_error),
     "softmax": Output(softmax, softmax_loss, softmax_error),
 }
+
+
+def squared_loss(z: Array, y: Array, weights: Array = None) -> tuple[Array, tuple[Array, ...]]:
+    # (z − t)² / 2 for the target t = 2y − 1 = ±1
+    return _half_squares(z - (y + y - ONE), weights)
+
+
+def squared_hinge_loss(z: Array, y: Array, weights: Array = None) -> tuple[Array, tuple[Array, ...]]:
+    # max(0, 1 − t z)² / 2: the same, but nothing once z is beyond its target
+    t = y + y - ONE
+    return _half_squares((z - t) * (t * z < ONE).astype(z.dtype), weights)
+
+
+def _half_squares(miss: Array, weights: Array) -> tuple[Array, tuple[Array, ...]]:
+    return (inner(miss, miss) if weights is None else (miss * miss).sum(axis=0) @ weights) / 2, (miss,)
+
+
+# The derivative of miss² / 2 is the miss itself. These outputs are scores, not probabilities.
+MARGINS = {
+    "squared_hinge": Output(lambda z: z, squared_hinge_loss, lambda miss: miss),
+    "squared": Output(lambda z: z, squared_loss, lambda miss: miss),
+}

@@ -7,10 +7,16 @@ import numpy as np
 
 from manual_bp.arrays import Array
 from manual_bp.backprop import model_gradient
+from manual_bp.estimators.base import load_among
 from manual_bp.estimators.classifiers import ConvNet, Perceptron
 from manual_bp.estimators.engine import Engine, Penalties, Steps, Table, batch_of
-from manual_bp.estimators.fitted import load_among
+from manual_bp.estimators.kernel.classifier import KernelMachine
+from manual_bp.estimators.neighbors import Neighbors
+from manual_bp.estimators.polynomial import PolynomialMap as PolynomialMap
+from manual_bp.estimators.polynomial import polynomial_length as polynomial_length
+from manual_bp.estimators.quadratic import Quadratic
 from manual_bp.estimators.storage import PathLike
+from manual_bp.kernel_backprop import fit_gradient, norm_gradient
 from manual_bp.model import Batch, Design
 from manual_bp.optimisers import Rule, initial_memory, update
 
@@ -43,15 +49,20 @@ class NumPyEngine(Engine):
     def cost_and_grad(self, thetas: list[Array], batch: Batch, lam: float, design: Design) -> tuple[Array, list[Array]]:
         return model_gradient(thetas, batch, lam, design)
 
+    def fit_gradient(self, coefs: tuple[Array, Array], K: Array, Y: Array, weights: Array, loss: str) -> Any:
+        return fit_gradient(coefs, K, Y, weights, loss)[:2]
+
+    def norm_gradient(self, a: Array, K_centres: Array) -> tuple[Array, Array]:
+        return norm_gradient(a, K_centres)
+
 
 class _ByHand:
     device: Any
-    solver: Any
 
     def _engine(self, training: bool) -> Engine:
         if self.device not in (None, "cpu"):
             raise ValueError(f"device is {self.device!r}, but manual_bp runs on the CPU; import from jax_impl instead.")
-        if training and not isinstance(self.solver, str):
+        if training and not isinstance(getattr(self, "solver", ""), str):
             raise ValueError("solver is an optax optimiser, which manual_bp cannot run; import from jax_impl instead.")
         return NumPyEngine()
 
@@ -64,6 +75,18 @@ class ConvNetClassifier(_ByHand, ConvNet):
     __doc__ = ConvNet.__doc__
 
 
+class KernelClassifier(_ByHand, KernelMachine):
+    __doc__ = KernelMachine.__doc__
+
+
+class QuadraticClassifier(_ByHand, Quadratic):
+    __doc__ = Quadratic.__doc__
+
+
+class KNeighborsClassifier(_ByHand, Neighbors):
+    __doc__ = Neighbors.__doc__
+
+
 def load(path: PathLike) -> Any:
     """The model that `save` wrote, on either side, as an estimator of `manual_bp`."""
-    return load_among([MLPClassifier, ConvNetClassifier], path)
+    return load_among(_ByHand.__subclasses__(), path)

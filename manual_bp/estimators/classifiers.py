@@ -84,7 +84,7 @@ class ConvNet(Perceptron):
     image_shape: Any = None
     dropout: float = 0.2
 
-    def _flat(self, X: Any, reset: bool) -> Any:
+    def _checked_rows(self, X: Any, reset: bool) -> Any:
         X = X if hasattr(X, "shape") else np.asarray(X)
         shape = _with_channels(X.shape[1:]) if len(X.shape) > 2 else None
         expected = _with_channels(self.image_shape) if reset else self._design.image
@@ -93,7 +93,7 @@ class ConvNet(Perceptron):
             raise ValueError(f"X has shape {X.shape}, but the model takes images {wanted}.")
         if reset:
             self._given_image = shape or expected
-        return np.asarray(X).reshape(len(X), math.prod(shape)) if shape else X
+        return super()._checked_rows(np.asarray(X).reshape(len(X), math.prod(shape)) if shape else X, reset)
 
     def _architecture(self, design: Design) -> Design:
         features = self.n_features_in_

@@ -1,7 +1,7 @@
 """What an estimator asks of its side."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,8 +64,25 @@ class Engine(ABC):
         """How many bytes of scaled rows to keep at hand; more are streamed."""
         return 2**33
 
-    def hold(self, table: Table) -> Table:
-        return table
+    def kernel_capacity(self, on_host: float) -> float:
+        """How many bytes of a kernel matrix to keep at hand."""
+        return on_host
+
+    def hold(self, arrays: Any) -> Any:
+        """Put arrays where the arithmetic happens."""
+        return arrays
+
+    def compute(self, function: Callable[..., Any], *arrays: Array, **static: Any) -> Any:
+        """Run a function that needs no derivative. Its result may stay on the device."""
+        return function(*arrays, **static)
+
+    def for_rows(self, rows: int) -> "Engine":
+        """The engine to predict this many rows with."""
+        return self
+
+    def shortlist(self) -> Any:
+        """How a device finds the rows that may be nearest, as a `nearest.index.Smallest`; None on the CPU."""
+        return None
 
     @abstractmethod
     def start(self, thetas: Sequence[Array], memory: Sequence[Array] | None, rule: Rule) -> Any:
@@ -88,6 +105,14 @@ class Engine(ABC):
     @abstractmethod
     def cost_and_grad(self, thetas: list[Array], batch: Batch, lam: float, design: Design) -> tuple[Array, list[Array]]:
         """Of `model_cost`."""
+
+    @abstractmethod
+    def fit_gradient(self, coefs: tuple[Array, Array], K: Array, Y: Array, weights: Array, loss: str) -> Any:
+        """`kernel_machine.fit_term`, and its gradient by a and w₀."""
+
+    @abstractmethod
+    def norm_gradient(self, a: Array, K_centres: Array) -> tuple[Array, Array]:
+        """`kernel_machine.norm_term`, and its gradient."""
 
     def outputs(self, thetas: list[Array], X: Array, design: Design, last_hidden: bool) -> Array:
         return model_outputs(thetas, X, design, last_hidden)

@@ -60,7 +60,18 @@ def checked_weights(weights: Any, rows: int, name: str = "sample_weight") -> np.
     return weights
 
 
-def class_factors(
+def with_class_weights(
+    class_weight: Any, classes: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows' weights times their classes', and those of the classes."""
+    factors = _class_factors(class_weight, classes, targets, weights)
+    weights = weights if factors is None else weights * factors[targets]
+    if not weights.any():
+        raise ValueError("Every row's weight is zero; sample_weight must hold at least one non-zero number.")
+    return weights, factors
+
+
+def _class_factors(
     class_weight: Any, classes: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray | None:
     """Each class's weight. "balanced" gives every class the same total."""

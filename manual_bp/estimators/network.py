@@ -3,8 +3,7 @@
 import copy
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -67,9 +66,9 @@ class NetworkClassifier(FittedNetwork):
                 raise ValueError(f"classes={classes!r} is not the same as on the first call, {self.classes_!r}.")
             if isinstance(self.class_weight, str):
                 raise ValueError("class_weight='balanced' needs all rows at once; for partial_fit pass a dict.")
+            memory = previous.memory if previous and self._memory_rule == self._rule() else None
             job, run = self._prepare(X, y, sample_weight, None, previous, classes)
             progress = copy.deepcopy(previous.progress if previous else run.progress)
-            memory = previous.memory if previous and self._memory_rule == self._rule() else None
             progress = replace(
                 progress, epochs=len(progress.losses) + 1, peak=run.progress.peak, decay_from=0, reason=""
             )
@@ -80,17 +79,6 @@ class NetworkClassifier(FittedNetwork):
             return self._adopt(
                 descend(job, Run(run.thetas, memory, None, progress), self, self._rule(), schedule, None)
             )
-
-    @contextmanager
-    def _unchanged_on_error(self) -> Iterator[None]:
-        """A failed or interrupted fit leaves an earlier model as it was."""
-        before = dict(vars(self))
-        try:
-            yield
-            self._memory_rule = self._rule()
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     def _rule(self) -> Rule:
         numbers = (float(value) for value in (self.beta_1, self.beta_2, self.epsilon))
@@ -114,7 +102,7 @@ class NetworkClassifier(FittedNetwork):
             raise ValueError(
                 "The layers have changed since the last fit; call fit with warm_start=False to start anew."
             )
-        self._design, self.device_ = design, engine.device
+        self._design, self.device_, self._memory_rule = design, engine.device, self._rule()
         seed = int(engine.join(np.array(check_random_state(self.random_state).randint(2**31)))[0])
         if validation is not None and self.checkpoint and not isinstance(self.random_state, int):
             seed = self._stored_seed(engine, seed)
@@ -134,16 +122,6 @@ class NetworkClassifier(FittedNetwork):
         # Wider layers need smaller steps.
         widest = max([100, *self._design.hidden])
         return 0.03 if self.solver == "sgd" else 0.004 * (100 / widest) ** 0.5
-
-    def _checked(self, X: Any, y: Any, weights: Any, suffix: str, reset: bool) -> tuple[Any, np.ndarray, np.ndarray]:
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y{suffix} to be passed, but the target y is None.")
-        X, y = self._checked_rows(X, reset), labels.checked_labels(y)
-        if len(y) != X.shape[0]:
-            raise ValueError(
-                f"X{suffix} has {X.shape[0]} rows but y{suffix} has {len(y)}: inconsistent numbers of samples."
-            )
-        return X, y, labels.checked_weights(weights, len(y), f"sample_weight{suffix}")
 
     def _new_design(self) -> Design:
         is_binary = len(self.classes_) == 2 and not self._multilabel
@@ -170,10 +148,7 @@ class NetworkClassifier(FittedNetwork):
             np.concatenate(engine.join(targets)),
             np.concatenate(shares),
         )
-        factors = labels.class_factors(self.class_weight, self.classes_, all_targets, all_weights)
-        all_weights = all_weights if factors is None else all_weights * factors[all_targets]
-        if not all_weights.any():
-            raise ValueError("Every row's weight is zero; sample_weight must hold at least one non-zero number.")
+        all_weights, factors = labels.with_class_weights(self.class_weight, self.classes_, all_targets, all_weights)
         is_given = validation is not None and any(part is not None for part in validation)
         held = np.zeros(len(all_weights), bool)
         if validation is not None and self.early_stopping and not is_given:
@@ -241,7 +216,7 @@ class NetworkClassifier(FittedNetwork):
         def save(run: Run) -> None:
             if engine.rank == 0:
                 document, tensors = self._contents(run)
-                storage.write(self.checkpoint, document | {"checkpoint": stamp}, tensors)
+                storage.write(self.checkpoint, self._header() | document | {"checkpoint": stamp}, tensors)
 
         return stored_run(*stored) if stored else run, save
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from manual_bp.activations import ACTIVATIONS
+from manual_bp.kernels import KERNELS
 
 Test = tuple[Callable[[Any], bool], str]  # and what passes it, in words
 
@@ -39,15 +40,18 @@ _SIZES: Test = (
 _FLAG: Test = lambda value: isinstance(value, bool | np.bool_ | int), "True or False"
 _POSITIVE = _number(math.ulp(0), math.inf, "a finite number above 0")
 _NOT_NEGATIVE = _number(0, math.inf, "a finite number of at least 0")
+_UP_TO_ONE = _number(0, math.nextafter(1, 2), "a number from 0 to 1")
 _FRACTION = _number(0, 1, "a number from 0 up to, but not including, 1")
 
 _TESTS: dict[str, Test] = {
     **dict.fromkeys(["hidden_layer_sizes", "filters"], _SIZES),
     **dict.fromkeys(["shuffle", "verbose", "warm_start", "nesterovs_momentum", "early_stopping", "scale"], _FLAG),
-    **dict.fromkeys(["tol", "power_t"], _NOT_NEGATIVE),
+    **dict.fromkeys(["power_t", "coef0", "max_bytes"], _NOT_NEGATIVE),
     "alpha": _either(_NOT_NEGATIVE, _one_of("auto")),
-    **dict.fromkeys(["dropout", "momentum", "beta_1", "beta_2"], _FRACTION),
-    **dict.fromkeys(["max_fun", "checkpoint_every", "pool_size"], _COUNT),
+    "tol": _NOT_NEGATIVE,
+    **dict.fromkeys(["dropout", "validation_fraction", "beta_1", "beta_2"], _FRACTION),
+    "momentum": _UP_TO_ONE,
+    **dict.fromkeys(["max_fun", "checkpoint_every", "pool_size", "degree", "n_neighbors"], _COUNT),
     "activation": _one_of("logistic", *ACTIVATIONS),
     "output": _one_of("softmax", "one_vs_all"),
     "solver": _either(
@@ -59,10 +63,15 @@ _TESTS: dict[str, Test] = {
     "max_iter": _either(_COUNT, _one_of("auto")),
     "n_iter_no_change": _either(_COUNT, (lambda value: value == math.inf, "infinity")),
     "epsilon": _POSITIVE,
-    "validation_fraction": _number(math.ulp(0), 1, "a number between 0 and 1"),
     "class_weight": _either((lambda value: isinstance(value, dict), "a dict by label"), _one_of("balanced", None)),
     "dtype": _one_of("auto", "float32", "float64"),
     "checkpoint": (lambda value: value is None or isinstance(value, str | os.PathLike), "a file's path, or None"),
+    "kernel": _either(_one_of(*KERNELS), (callable, "a function of two arrays of rows")),
+    "gamma": _either(_POSITIVE, _one_of("auto", "scale")),
+    "loss": _one_of("squared_hinge", "logistic", "squared"),
+    "n_centers": _either(_COUNT, _one_of("auto")),
+    "shrinkage": _either(_UP_TO_ONE, _one_of("auto")),
+    "weights": _one_of("uniform", "distance"),
     "kernel_size": (lambda value: _is_count(value) and value % 2 == 1, "an odd whole number"),
     "image_shape": (
         lambda value: value is None or (isinstance(value, list | tuple) and len(value) in (2, 3) and _SIZES[0](value)),
@@ -71,13 +80,24 @@ _TESTS: dict[str, Test] = {
 }
 
 
+_FOR_KERNELS = _TESTS | {
+    "alpha": _either(_POSITIVE, _one_of("auto")),
+    "tol": _either(_NOT_NEGATIVE, _one_of("auto")),
+    "max_iter": _COUNT,
+    "standardize": _either(_FLAG, _one_of("auto")),
+}
+
+
 def check_settings(settings: dict[str, Any]) -> None:
+    tests = _FOR_KERNELS if "kernel" in settings else _TESTS
     for name, value in settings.items():
-        if name in _TESTS and not _TESTS[name][0](value):
-            raise ValueError(f"{name} is {value!r}; it must be {_TESTS[name][1]}.")
-    if settings["warm_start"] and settings["checkpoint"]:
+        if name in tests and not tests[name][0](value):
+            raise ValueError(f"{name} is {value!r}; it must be {tests[name][1]}.")
+    if settings.get("early_stopping") and not settings["validation_fraction"]:
+        raise ValueError("validation_fraction is 0, but early_stopping needs rows to validate on.")
+    if settings.get("warm_start") and settings["checkpoint"]:
         raise ValueError("warm_start and checkpoint both say where to go on from; set only one of them.")
-    if settings["solver"] == "lbfgs":
+    if settings.get("solver") == "lbfgs":
         for name in ("dropout", "checkpoint"):
             if settings[name]:
                 raise ValueError(f"{name} does not work with solver='lbfgs'; use solver='adam'.")

@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 _KEY = "gradtwin"
 
 PathLike = str | os.PathLike[str]
+Contents = tuple[dict[str, Any], dict[str, np.ndarray]]  # the JSON document and the tensors
 
 
 def write(path: PathLike, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
@@ -37,11 +38,11 @@ def write(path: PathLike, document: dict[str, Any], tensors: dict[str, np.ndarra
         temporary.unlink(missing_ok=True)
 
 
-def read(path: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: PathLike) -> Contents:
     return parse(Path(path).read_bytes(), path)
 
 
-def parse(content: bytes, name: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def parse(content: bytes, name: PathLike) -> Contents:
     length = int.from_bytes(content[:8], "little")
     if len(content) > 8 and (content[8:9] != b"{" or length > 10**8):
         raise ValueError(

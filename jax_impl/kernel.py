@@ -1,0 +1,37 @@
+"""The kernel, quadratic and neighbour classifiers' compiled arithmetic: `jax.grad` of the costs in `manual_bp`."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from jax_impl.devices import exact_products, precision_of
+from manual_bp.arrays import Array
+from manual_bp.kernel_machine import checked, evaluate, fit_term, norm_term
+from manual_bp.nearest.bounds import lower_bounds
+
+fit_gradient = jax.jit(jax.value_and_grad(lambda *args: fit_term(*args)[0]), static_argnums=4)
+norm_gradient = jax.jit(jax.value_and_grad(lambda *args: norm_term(*args)[0]))
+_whole_gradient = jax.jit(jax.value_and_grad(evaluate), static_argnums=(5, 6))
+
+
+def kernel_cost_and_grad(
+    params: Any, X: Array, Y: Array, lam: float, **options: Any
+) -> tuple[Array, tuple[Array, ...]]:
+    """`(J, (da, dw0, dgamma))` of `manual_bp.kernel_cost` by `jax.grad`, as NumPy arrays in the inputs' precision."""
+    params, X, *rest = checked(params, X, Y, lam, **options)
+    with precision_of(X.dtype), exact_products():
+        params = tuple(jax.numpy.asarray(part, X.dtype) for part in params)
+        return jax.tree.map(np.array, _whole_gradient(params, X, *rest))
+
+
+@cache
+def compiled(function: Callable[..., Any], static: tuple[str, ...]) -> Any:
+    return jax.jit(function, static_argnames=static)
+
+
+def smallest_bounds(queries: Array, rows: Array, norms: Array, error: Array, count: int) -> tuple[Array, Array]:
+    negated, numbers = jax.lax.top_k(-lower_bounds(queries, rows, norms, error), count)
+    return -negated, numbers

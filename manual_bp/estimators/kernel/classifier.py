@@ -1,0 +1,191 @@
+"""The kernel classifier's arguments, predictions and file."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from manual_bp.arrays import Array, product
+from manual_bp.estimators import storage
+from manual_bp.estimators.base import Classifier, dense
+from manual_bp.estimators.engine import Engine
+from manual_bp.estimators.kernel import stages, tuning
+from manual_bp.estimators.kernel.solver import Problem, block_rows, gram_on
+from manual_bp.estimators.scaling import Scaling, blocks, learn_scaling
+from manual_bp.kernels import OF_DISTANCE, Kernel, check_kernel
+
+MOST_CENTRES = 30_000  # their kernel matrix and its factor then take 7 GB in float32
+
+
+@dataclass(repr=False, eq=False)
+class KernelMachine(Classifier):
+    """h(x) = sgn(Σ aᵢ k(cᵢ, x) + w₀), with one such sum per class if there are more than two. See docs/kernels.md.
+
+    kernel: "rbf", "linear", "poly" (with degree and coef0), "laplacian", "exponential", or a function k(A, B).
+    gamma: the kernel's width; "auto" picks it by leave-one-out on a sample, and "scale" is scikit-learn's.
+    alpha: the penalty λ in (Σ loss + λ/2 · ‖w‖²) / m, like 1/C; "auto" as for gamma.
+    loss: "squared_hinge", "logistic" or "squared". class_weight: "balanced", or a dict by label.
+    n_centers: how many rows become centres cᵢ. "auto" is all up to 3,000 rows, and otherwise as many as help.
+    standardize: bring the features to one scale first. "auto" tries both ways, if gamma is "auto" too.
+    tol: stop when a step would lower the cost by less than this share. dtype: "auto", "float32" or "float64".
+    device: in `jax_impl` "cpu", "gpu" or "gpu:N".
+    """
+
+    kind = "kernel"
+
+    kernel: Any = "rbf"
+    _: KW_ONLY
+    gamma: Any = "auto"
+    degree: int = 3
+    coef0: float = 1.0
+    alpha: Any = "auto"
+    loss: str = "squared_hinge"
+    class_weight: Any = None
+    n_centers: Any = "auto"
+    standardize: Any = "auto"
+    tol: Any = "auto"
+    max_iter: int = 1000
+    dtype: str = "auto"
+    random_state: Any = 0
+    device: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        with self._unchanged_on_error():
+            engine, X, targets, weights = self._begin_fit(X, y, sample_weight)
+            wanted = None if self.n_centers == "auto" else min(int(self.n_centers), len(X))
+            if (wanted or 0) > MOST_CENTRES:
+                raise ValueError(f"n_centers is {self.n_centers}; the limit is {MOST_CENTRES:,}. Try 'auto'.")
+            if callable(self.kernel):
+                check_kernel(self.kernel, X)
+            weights = weights / min(weights.mean(), 1)  # weights that sum to 1 are no heavier penalty
+            is_exact = len(X) <= (wanted or stages.EXACT_UP_TO) or len(X) < 16
+            if is_exact:
+                X, targets, weights = tuning.merged(X, targets, weights)
+            rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+            problem = self._problem(engine, tuning.Sample(X, targets, weights), is_exact, rng)
+            tol = (1e-10 if is_exact else 2e-3) if self.tol == "auto" else self.tol
+            with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+                if is_exact:
+                    fitted = stages.fit_exactly(problem, weights, tol, self.max_iter)
+                else:
+                    fitted = stages.fit_in_stages(problem, weights, wanted, tol, self.max_iter, rng)
+            self._adopt(problem, fitted, tol)
+        return self
+
+    def _problem(self, engine: Engine, data: tuning.Sample, is_exact: bool, rng: np.random.Generator) -> Problem:
+        self._kernel = Kernel(self.kernel, int(self.degree), float(self.coef0))
+        outputs = len(self.classes_) if len(self.classes_) > 2 else 1
+        rows = rng.permutation(len(data.X))[: tuning.SAMPLE_ROWS]
+        sample = tuning.merged(*(part[rows] for part in data))
+        scalings, gamma = self._scalings(engine, data, sample.X), self.gamma
+        views = [scaling.apply(sample.X, np.dtype(float)) for scaling in scalings]
+        if gamma == "scale":
+            gamma = 1 / (float((views[0] if self.standardize is True else data.X).var()) * data.X.shape[1] or 1)
+        choice = tuning.tuned(views, sample, outputs, self._kernel, gamma, self.alpha)
+        # The choice is for squared losses, whose curvature at the boundary is several times that of the logistic.
+        self.alpha_ = float(choice.lam / (8 if self.loss == "logistic" and self.alpha == "auto" else 1))
+        self.gamma_, self._scaling = choice.gamma, scalings[choice.view]
+        X = self._scaled(data.X, np.dtype("float64" if is_exact else "float32") if self.dtype == "auto" else self.dtype)
+        if self.dtype == "auto" and not is_exact and not self._suits_float32(X):
+            X = self._scaled(data.X, "float64")
+        loss = "softmax" if self.loss == "logistic" and outputs > 1 else self.loss
+        return Problem(engine, X, data.targets, outputs, self._kernel, self.gamma_, self.alpha_, loss)
+
+    def _scalings(self, engine: Engine, data: tuning.Sample, sample: np.ndarray) -> list[Scaling]:
+        """Those on offer. A kernel of distances gets centred rows, which changes nothing but its rounding."""
+        centre = np.median(sample, axis=0).astype(np.float64) * (self.kernel in OF_DISTANCE)
+        as_given = Scaling(centre, np.ones(len(centre)))
+        is_free = self.gamma == "auto" and self.kernel in (*OF_DISTANCE, "poly")
+        if not self.standardize or (self.standardize == "auto" and not is_free):
+            return [as_given]
+        standard = learn_scaling(data.X, data.weights, 0, engine.join)
+        return [standard, as_given] if self.standardize == "auto" else [standard]
+
+    def _scaled(self, X: np.ndarray, dtype: Any) -> np.ndarray:
+        scaled = np.empty(X.shape, dtype)
+        with np.errstate(over="ignore"):
+            for block in blocks(*X.shape):
+                self._scaling.apply(X[block], scaled.dtype, scaled[block])
+        return scaled
+
+    def _suits_float32(self, X: np.ndarray) -> bool:
+        """The product that gives distances is off by about 1e-7 ‖x‖², which γ must not magnify."""
+        with np.errstate(over="ignore"):
+            largest = float(np.vecdot(X, X).max())
+        return self.kernel in ("rbf", "laplacian") and 1e-20 < largest < 1e30 and self.gamma_ * largest < 500
+
+    def _adopt(self, problem: Problem, fitted: stages.Fitted, tol: float) -> None:
+        solution = fitted.solution
+        if not (np.isfinite(solution.x).all() and np.isfinite(solution.cost)):
+            raise ValueError(f"kernel={self.kernel!r} overflows on these rows; lower gamma or degree, or scale X.")
+        self._centres, self._sharpness = problem.X[fitted.centres], fitted.sharpness
+        self.intercept_, self.dual_coef_ = solution.x[:, 0], solution.x[:, 1:].astype(problem.X.dtype)
+        self.n_iter_, self.converged_ = solution.iterations, solution.converged
+        if not solution.converged:
+            fix = "Raise max_iter or alpha" if solution.iterations == self.max_iter else "Raise alpha, or use float64"
+            message = f"The solver did not converge to tol={tol} in {self.n_iter_} of max_iter={self.max_iter} steps."
+            warnings.warn(f"{message} {fix}.", ConvergenceWarning, stacklevel=3)
+
+    @property
+    def centers_(self) -> Array:
+        """The centres cᵢ, in the units of X."""
+        self._check_fitted()
+        return self._centres / self._scaling.scale + self._scaling.shift
+
+    @property
+    def scale_(self) -> Array:
+        """What each feature is multiplied by before the kernel: 1 unless it was standardised."""
+        self._check_fitted()
+        return self._scaling.scale
+
+    def _scores(self, X: Any) -> Array:
+        self._check_fitted()
+        X, engine = self._checked_rows(X, reset=False), self._engine(training=False)
+        engine = engine.for_rows(X.shape[0])
+        z, centres = np.empty((X.shape[0], len(self.intercept_))), self._centres
+        with np.errstate(over="ignore", invalid="ignore"):
+            for block in blocks(X.shape[0], 1, block_rows(engine, max(centres.shape))):
+                K = gram_on(
+                    engine, centres, self._scaling.apply(dense(X[block]), centres.dtype), self.gamma_, self._kernel
+                )
+                z[block] = np.asarray(engine.compute(product, self.dual_coef_, K)).T + self.intercept_
+        if not np.isfinite(z).all():
+            raise ValueError("X holds values so far outside those of the training data that the kernel overflows.")
+        return z
+
+    def decision_function(self, X: Any) -> Array:
+        """Σ aᵢ k(cᵢ, x) + w₀: (n_samples, n_classes), or (n_samples,) for two classes."""
+        z = self._scores(X)
+        return z[:, 0] if z.shape[1] == 1 else z
+
+    def predict(self, X: Any) -> Array:
+        return self._labels_of(self._scores(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        z = self._scores(X) * self._sharpness
+        return special.log_softmax(np.hstack([0 * z, z]) if z.shape[1] == 1 else z, axis=1)
+
+    def predict_proba(self, X: Any) -> Array:
+        """For the squared losses, the scores are first multiplied by one factor that was fitted on held-out rows."""
+        return np.exp(self.predict_log_proba(X))
+
+    def _learned(self) -> storage.Contents:
+        if callable(self._kernel.name):
+            raise ValueError("kernel is a function, and a model file holds no code; pickle the model instead.")
+        document = {"kernel": self._kernel._asdict(), "sharpness": self._sharpness}
+        document |= {name: getattr(self, f"{name}_") for name in _NUMBERS}
+        tensors = {"centers": self._centres, "dual_coef": self.dual_coef_, "intercept": self.intercept_}
+        return document, tensors | self._scaling._asdict()
+
+    def _relearn(self, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
+        self._kernel, self._sharpness = Kernel(**document["kernel"]), document["sharpness"]
+        vars(self).update({f"{name}_": document[name] for name in _NUMBERS})
+        self._centres, self.dual_coef_, self.intercept_ = tensors["centers"], tensors["dual_coef"], tensors["intercept"]
+        self._scaling, self.n_features_in_ = Scaling(tensors["shift"], tensors["scale"]), len(tensors["shift"])
+
+
+_NUMBERS = ("gamma", "alpha", "n_iter", "converged")

@@ -1,0 +1,144 @@
+"""Gaussian discriminant analysis with shrinkage."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from manual_bp.arrays import Array
+from manual_bp.estimators import storage
+from manual_bp.estimators.base import Classifier, dense
+from manual_bp.estimators.engine import Engine
+from manual_bp.estimators.scaling import Scaling, blocks, learn_scaling
+from manual_bp.gaussian import Gaussian, principal_axes, shrunk, squared_distances
+
+_CANDIDATES = np.array([1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.99])
+_ROWS_TO_CHOOSE = 1500
+_MOST_ENTRIES = 2**30  # of all the classes' axes
+
+
+@dataclass(repr=False, eq=False)
+class Quadratic(Classifier):
+    """One Gaussian per class, so the boundaries are quadratic.
+
+    shrinkage: s from 0 to 1. A class's covariance S becomes (1 − s) S + s T, where T is diagonal and shared, so a
+    class may have fewer rows than there are features. "auto" picks s by leave-one-out on the training rows.
+    class_weight: "balanced", or a dict by label; it sets the priors. device: in `jax_impl` "cpu", "gpu" or "gpu:N".
+    """
+
+    kind = "quadratic"
+
+    shrinkage: Any = "auto"
+    _: KW_ONLY
+    class_weight: Any = None
+    device: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        with self._unchanged_on_error():
+            engine, X, targets, weights = self._begin_fit(X, y, sample_weight)
+            counts, totals = (np.bincount(targets, w, len(self.classes_)) for w in (None, weights))
+            _check_size(counts, X.shape[1])
+            # float32 cannot resolve the small variances that little shrinkage leaves in play.
+            is_narrow = X.dtype == np.float32 and X.size > 2**22 and self._candidates()[-1] >= 1e-3
+            for dtype in map(np.dtype, ["float32", "float64"][not is_narrow :]):
+                self.priors_ = totals / totals.sum()
+                self._fit_classes(engine, X, targets, weights, dtype)
+                self.shrinkage_ = self._best_shrinkage(engine, X, targets, weights)
+                if self.shrinkage_ >= 1e-3:
+                    break
+        return self
+
+    def _candidates(self) -> np.ndarray:
+        return _CANDIDATES if self.shrinkage == "auto" else np.array([float(self.shrinkage)])
+
+    def _fit_classes(self, engine: Engine, X: Any, targets: np.ndarray, weights: np.ndarray, dtype: np.dtype) -> None:
+        scaling, gaussians = learn_scaling(X, weights, 0, engine.join), []
+        for number in range(len(self.classes_)):
+            members = np.flatnonzero(targets == number)
+            rows, shares = scaling.apply(X[members], dtype), (weights[members] / weights[members].sum()).astype(dtype)
+            mean = shares @ rows
+            rows -= mean
+            rows *= np.sqrt(shares)[:, None]
+            gaussians.append(Gaussian(mean, *map(np.asarray, engine.compute(principal_axes, rows))))
+        # In these units the variance within the classes averages 1, so that the identity is a fair target.
+        within = self.priors_ @ [gaussian.variances.sum() for gaussian in gaussians] / X.shape[1]
+        unit = float(np.sqrt(within)) if within > 1e-20 else 1.0
+        self._scaling = Scaling(scaling.shift, scaling.scale / unit)
+        self._gaussians = [Gaussian(mean / unit, axes, variances / unit**2) for mean, axes, variances in gaussians]
+
+    def _best_shrinkage(self, engine: Engine, X: Any, targets: np.ndarray, weights: np.ndarray) -> float:
+        """The one with the best Brier score when each row, or one unit of a heavier row, is left out of its class."""
+        candidates = self._candidates()
+        out = np.minimum(weights, 1) / np.bincount(targets, weights)[targets]  # the share of its class
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(out < 0.999))[:_ROWS_TO_CHOOSE]
+        if len(candidates) == 1 or not len(rows):
+            return float(candidates[len(candidates) // 2])
+        distances, offsets = self._distances(engine, X[rows], candidates)
+        own, out = (np.arange(len(rows)), targets[rows]), out[rows, None]
+        # Leaving a row out moves the mean, and takes a rank-one piece from the covariance (Sherman and Morrison).
+        left = np.maximum(1 - (1 - candidates) * out / (1 - out) * distances[own], 1e-12)
+        distances[own] = distances[own] / left / (1 - out) ** 2 + np.log(left)
+        errors = special.softmax(offsets - distances / 2, axis=1)
+        errors[own] -= 1
+        return float(candidates[np.argmin(np.round(weights[rows] @ (errors**2).sum(axis=1) / weights[rows].sum(), 9))])
+
+    def _distances(self, engine: Engine, X: Any, shrinkages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Squared distances, (m, classes, shrinkages), and the part of the log-density that is the same for all rows."""
+        dtype, shrunken = self._gaussians[0].axes.dtype, [shrunk(g, shrinkages) for g in self._gaussians]
+        distances = np.empty((X.shape[0], len(shrunken), len(shrinkages)))
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            for block in blocks(*X.shape, 4 * engine.block_entries):
+                rows = self._scaling.apply(dense(X[block]), dtype)
+                for i, (gaussian, (precisions, _)) in enumerate(zip(self._gaussians, shrunken, strict=True)):
+                    arrays = gaussian.mean, gaussian.axes, precisions.astype(dtype)
+                    distances[block, i] = engine.compute(squared_distances, rows, *arrays)
+            offsets = np.log(self.priors_)[:, None] - np.array([logs for _, logs in shrunken]) / 2
+        if not np.isfinite(distances).all():
+            raise ValueError("X holds values so far outside those of the training data that their distance overflows.")
+        return distances, offsets
+
+    def _scores(self, X: Any) -> Array:
+        self._check_fitted()
+        X, shrinkage = self._checked_rows(X, reset=False), np.array([self.shrinkage_])
+        distances, offsets = self._distances(self._engine(training=False).for_rows(X.shape[0]), X, shrinkage)
+        return offsets[:, 0] - distances[:, :, 0] / 2
+
+    def decision_function(self, X: Any) -> Array:
+        """Log-posteriors up to a constant, (n_samples, n_classes); for two classes the log-odds, (n_samples,)."""
+        z = self._scores(X)
+        return z[:, 1] - z[:, 0] if z.shape[1] == 2 else z
+
+    def predict(self, X: Any) -> Array:
+        return self._labels_of(self._scores(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return special.log_softmax(self._scores(X), axis=1)
+
+    def predict_proba(self, X: Any) -> Array:
+        return np.exp(self.predict_log_proba(X))
+
+    @property
+    def means_(self) -> Array:
+        self._check_fitted()
+        return np.array([gaussian.mean for gaussian in self._gaussians]) / self._scaling.scale + self._scaling.shift
+
+    def _learned(self) -> storage.Contents:
+        tensors = self._scaling._asdict() | {"priors": self.priors_}
+        for name, arrays in zip(Gaussian._fields, zip(*self._gaussians, strict=True), strict=True):
+            tensors |= storage.numbered(name, list(arrays))
+        return {"shrinkage": self.shrinkage_}, tensors
+
+    def _relearn(self, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
+        self._scaling, self.priors_ = Scaling(tensors["shift"], tensors["scale"]), tensors["priors"]
+        self._gaussians = list(map(Gaussian, *(storage.listed(name, tensors) for name in Gaussian._fields)))
+        self.shrinkage_, self.n_features_in_ = document["shrinkage"], len(tensors["shift"])
+
+
+def _check_size(counts: np.ndarray, features: int) -> None:
+    entries = int(features * np.where(2 * counts < features, counts, features).sum())
+    if entries > _MOST_ENTRIES:
+        raise ValueError(
+            f"The covariances of {len(counts):,} classes of {features:,} features take {entries:,} numbers; the limit "
+            f"is {_MOST_ENTRIES:,}. Reduce the features with PCA, or use KernelClassifier(kernel='poly', degree=2)."
+        )

@@ -1,0 +1,86 @@
+"""Choosing how to search, and sharing the queries out among the cores or a device."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from manual_bp.nearest.bounds import as_bound, reach, squared_norms
+from manual_bp.nearest.finalists import Found, nearest_of
+from manual_bp.nearest.scan import Scan
+from manual_bp.threads import blas_threads, one_blas_thread
+
+# (queries, rows, norms, error, count) -> the smallest `lower_bounds` of each query in rising order, and their rows
+Smallest = Callable[[np.ndarray, np.ndarray, np.ndarray, float, int], Found]
+
+_LARGEST = 1e150  # beyond it a squared distance overflows
+
+
+class Index:
+    """Exact Euclidean search among `rows`, which should be in random order."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        _check_range(rows)
+        self.rows = rows
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._finder: Any = KDTree(rows, 24, balanced_tree=False) if _suits_a_tree(rows) else Scan(rows)
+
+    def search(self, queries: np.ndarray, k: int, smallest: Smallest | None) -> Found:
+        """Distances, not squared, and row numbers."""
+        _check_range(queries)
+        if isinstance(self._finder, KDTree):
+            found = self._finder.query(queries, k, workers=blas_threads() if len(queries) > 200 else 1)
+            return found[0].reshape(-1, k), found[1].reshape(-1, k)
+        with np.errstate(over="ignore", invalid="ignore"):
+            on_device = smallest and self._finder.is_safe and len(queries) >= 64
+            found = self._on_device(queries, k, smallest) if smallest and on_device else self._on_cores(queries, k)
+        return np.sqrt(found[0]), found[1]
+
+    def _on_cores(self, queries: np.ndarray, k: int) -> Found:
+        if len(queries) <= 32:
+            return self._finder.search(queries, k)
+        squares, numbers = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+
+        @np.errstate(over="ignore", invalid="ignore")
+        def search(group: np.ndarray) -> None:
+            squares[group], numbers[group] = self._finder.search(queries[group], k)
+
+        # Half of the work is outside the products, where NumPy uses one core.
+        pool = ThreadPoolExecutor(blas_threads())
+        with one_blas_thread():
+            try:
+                list(pool.map(search, self._finder.groups(queries)))
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return squares, numbers
+
+    def _on_device(self, queries: np.ndarray, k: int, smallest: Smallest) -> Found:
+        """The device makes a shortlist. Where a row outside it could still be nearer, the cores search again."""
+        scan, narrow = self._finder, self._finder.narrowed(queries)
+        bounds, rows = smallest(narrow, scan.narrow, scan.norms, scan.error, min(len(self.rows), 2 * k + 16))
+        norms = squared_norms(narrow).astype(np.float64)
+        within = bounds <= as_bound(reach(bounds[:, k - 1], norms, scan.error), norms, scan.error, bounds.dtype)
+        is_open = within[:, -1] | ~(norms < 1e30)
+        within[:, :k] = True
+        squares, numbers = nearest_of(queries, self.rows, (np.nonzero(within)[0], rows[within].astype(np.intp)), k)
+        if is_open.any():
+            squares[is_open], numbers[is_open] = self._on_cores(queries[is_open], k)
+        return squares, numbers
+
+
+def _check_range(rows: np.ndarray) -> None:
+    if rows.dtype != np.float32 and max(rows.max(), -rows.min()) > _LARGEST:
+        raise ValueError(f"X holds values beyond ±{_LARGEST:g}, whose squared distances overflow; rescale it.")
+
+
+def _suits_a_tree(rows: np.ndarray) -> bool:
+    """A tree visits about 2^d leaves, where d is the dimension of the surface that the rows lie near."""
+    if not 6 < rows.shape[1] <= 20 or len(rows) < 4000:
+        return rows.shape[1] <= 6
+    sample = rows[:2000]
+    _, nearest, next_nearest = KDTree(sample).query(sample[:300], 3)[0].T
+    # The ratio of the two nearest distances has a Pareto distribution whose exponent is that dimension.
+    ratios = np.log(next_nearest[nearest > 0] / nearest[nearest > 0])
+    return len(ratios) < 150 or ratios.mean() * np.log2(len(rows) / 150) > 1
