@@ -1,5 +1,6 @@
 """The estimators' arithmetic in JAX, on one device or on all of them."""
 
+import copy
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +20,8 @@ from manual_bp.arrays import Array, bias_and_weights
 from manual_bp.estimators.engine import Engine, Penalties, Steps, Table
 from manual_bp.model import Batch, Design
 from manual_bp.optimisers import Rule
+
+_FEWEST_FOR_A_DEVICE = 256  # rows to predict; for fewer, NumPy is done before XLA has compiled
 
 
 class JaxEngine(Engine):
@@ -71,8 +74,9 @@ class JaxEngine(Engine):
             return kernel.compiled(function, tuple(static))(*arrays, **static)
 
     def for_rows(self, rows: int) -> Engine:
-        """For a few rows NumPy is done before XLA has compiled."""
-        return self if self._on_cpu or rows >= 256 else JaxEngine("cpu", False)
+        engine = copy.copy(self)
+        engine._on_cpu = self._on_cpu or rows < _FEWEST_FOR_A_DEVICE
+        return engine
 
     def shortlist(self) -> Any:
         return None if self._on_cpu else self._smallest
@@ -86,6 +90,14 @@ class JaxEngine(Engine):
     def fit_gradient(self, coefs: tuple[Array, Array], K: Array, Y: Array, weights: Array, loss: str) -> Any:
         with self._exactly(Y.dtype):
             return jax.tree.map(np.asarray, kernel.fit_gradient(coefs, K, Y, weights, loss))
+
+    def loss_derivatives(self, z: Array, Y: Array, weights: Array, loss: str) -> tuple[Array, ...]:
+        m = len(weights)
+        more = (0, -m % (1 << max(8, m.bit_length() - 3)))  # few sizes, so few compilations
+        padded = np.pad(z, ((0, 0), more)), np.pad(Y, ((0, 0), more)), np.pad(weights, more)
+        with self._exactly(z.dtype):
+            total, *parts = map(np.asarray, kernel.loss_derivatives(*padded, loss))
+        return total, *(part[:, :m] for part in parts)
 
     def norm_gradient(self, a: Array, K_centres: Array) -> tuple[Array, Array]:
         with self._exactly(a.dtype):
@@ -134,8 +146,7 @@ class JaxEngine(Engine):
             return jax.device_get(compiled.cost_and_grad(thetas, batch, lam, design))
 
     def outputs(self, thetas: list[Array], X: Array, design: Design, last_hidden: bool) -> Array:
-        # A forward pass needs no derivative, and on the CPU or for a few rows NumPy is done before XLA has compiled.
-        if self._on_cpu or len(X) < 256:
+        if self._on_cpu or len(X) < _FEWEST_FOR_A_DEVICE:
             return super().outputs(thetas, X, design, last_hidden)
         padded = np.pad(X, ((0, -len(X) % (1 << (len(X).bit_length() - 2))), (0, 0)))  # few sizes, so few compilations
         with precision_of(X.dtype), jax.default_device(self._local):

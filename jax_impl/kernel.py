@@ -1,7 +1,7 @@
 """The kernel, quadratic and neighbour classifiers' compiled arithmetic: `jax.grad` of the costs in `manual_bp`."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 
 from jax_impl.devices import exact_products, precision_of
 from manual_bp.arrays import Array
-from manual_bp.kernel_machine import checked, evaluate, fit_term, norm_term
+from manual_bp.kernel_machine import LOSSES, checked, evaluate, fit_term, norm_term
 from manual_bp.nearest.bounds import lower_bounds
 
 fit_gradient = jax.jit(jax.value_and_grad(lambda *args: fit_term(*args)[0]), static_argnums=4)
@@ -25,6 +25,14 @@ def kernel_cost_and_grad(
     with precision_of(X.dtype), exact_products():
         params = tuple(jax.numpy.asarray(part, X.dtype) for part in params)
         return jax.tree.map(np.array, _whole_gradient(params, X, *rest))
+
+
+@partial(jax.jit, static_argnums=3)
+def loss_derivatives(z: Array, Y: Array, weights: Array, loss: str) -> tuple[Array, Array, Array]:
+    """Each entry of z has a loss of its own, so the Hessian is diagonal, and its product with ones is all of it."""
+    value_and_grad = jax.value_and_grad(lambda z: LOSSES[loss].loss(z, Y, weights)[0])
+    (total, dz), (_, curvature) = jax.jvp(value_and_grad, (z,), (jax.numpy.ones_like(z),))
+    return total, dz, curvature
 
 
 @cache

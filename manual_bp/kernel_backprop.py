@@ -1,5 +1,6 @@
 """The gradient of `kernel_machine.kernel_cost`, derived by hand."""
 
+from collections.abc import Callable
 from typing import Any
 
 from manual_bp.arrays import Array, inner
@@ -17,6 +18,21 @@ def fit_gradient(
         dz *= weights
     # z = a K + w₀, so da = dz Kᵀ and dw₀ = Σ dz
     return total, ((K @ dz.T).T, dz.sum(axis=1)), dz
+
+
+# The second derivative by z, from what the loss kept.
+_CURVATURES: dict[str, Callable[..., Array]] = {
+    "logistic": lambda miss, flip, odds: odds / (1 + odds) ** 2,  # h (1 − h)
+    "squared_hinge": lambda miss: miss != 0,
+    "squared": lambda miss: 0 * miss + 1,
+}
+
+
+def loss_derivatives(z: Array, Y: Array, weights: Array, loss: str) -> tuple[Array, Array, Array]:
+    """The weighted loss, and its first and second derivative by each entry of z."""
+    total, kept = LOSSES[loss].loss(z, Y, weights)
+    curvature = _CURVATURES[loss](*kept) * weights
+    return total, LOSSES[loss].error(*kept) * weights, curvature
 
 
 def norm_gradient(a: Array, K_centres: Array) -> tuple[Array, Array]:

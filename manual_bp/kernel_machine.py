@@ -12,7 +12,7 @@ from manual_bp.inputs import check_choice, check_count
 from manual_bp.kernels import KERNELS, Kernel, gram
 from manual_bp.outputs import MARGINS, OUTPUTS, Output
 
-LOSSES: dict[str, Output] = {"logistic": OUTPUTS["one_vs_all"], "softmax": OUTPUTS["softmax"], **MARGINS}
+LOSSES: dict[str, Output] = {"logistic": OUTPUTS["one_vs_all"], **MARGINS}
 
 
 def fit_term(coefs: tuple[Array, Array], K: Array, Y: Array, weights: Array, loss: str) -> tuple[Array, Any]:
@@ -76,6 +76,6 @@ def kernel_cost(params: Any, X: Array, Y: Array, lam: float, **options: Any) -> 
 
     params: (a, w0, gamma), of shapes (K, M), (K,) and (). X: (m, n). Y: (m, K) of 0 and 1.
     centres: (M, n); X by default. kernel: "rbf", "linear", "poly" (with degree and coef0), "laplacian" or
-    "exponential". loss: "logistic", "softmax", "squared_hinge" or "squared".
+    "exponential". loss: "logistic", "squared_hinge" or "squared".
     """
     return evaluate(*checked(params, X, Y, lam, **options))

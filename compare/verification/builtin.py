@@ -14,6 +14,9 @@ from compare.verification.api import verify
 from compare.verification.report import Report
 from manual_bp.activations import ACTIVATIONS
 from manual_bp.backprop import model_gradient
+from manual_bp.gaussian import gaussian_gradient
+from manual_bp.kernel_machine import LOSSES
+from manual_bp.kernels import KERNELS
 from manual_bp.model import Batch, Design, dropout_masks, starting_weights
 from manual_bp.outputs import OUTPUTS
 
@@ -47,6 +50,23 @@ def builtin_cases() -> Iterator[Case]:
                 f"{design.activation}, {describe(design.image or (7,))} in, {describe(design.hidden) or 'no'} hidden"
             )
             yield Case(name, shape, _verify_model(design))
+    yield from _kernel_cases()
+    for rows in (9, 3):
+        rng = np.random.default_rng(rows)
+        params, X = (rng.normal(size=4), rng.normal(size=(4, 4))), rng.normal(size=(rows, 4))
+        yield Case("Gaussian with shrinkage", f"4 features, m = {rows}", verify(gaussian_gradient, params, X, 0.3))
+
+
+def _kernel_cases() -> Iterator[Case]:
+    """Two centres are rows of X and two rows are equal, so points coincide in both kernel matrices."""
+    rng = np.random.default_rng(0)
+    _, X, Y, lam = random_problem((4, 3), 7)
+    X[1] = X[0]
+    centres = np.vstack([X[:2], rng.normal(size=(3, 4))])
+    for kernel, loss in product(KERNELS, LOSSES):
+        function = partial(manual_bp.kernel_cost_and_grad, centres=centres, kernel=kernel, loss=loss)
+        report = verify(function, (rng.normal(size=(3, 5)), rng.normal(size=3), 0.7), X, Y, lam)
+        yield Case(f"{kernel} kernel: a, w0 and width", f"{loss} loss, 5 centres, m = 7", report)
 
 
 def _verify_model(design: Design) -> Report:

@@ -16,7 +16,7 @@ from manual_bp.estimators.polynomial import PolynomialMap as PolynomialMap
 from manual_bp.estimators.polynomial import polynomial_length as polynomial_length
 from manual_bp.estimators.quadratic import Quadratic
 from manual_bp.estimators.storage import PathLike
-from manual_bp.kernel_backprop import fit_gradient, norm_gradient
+from manual_bp.kernel_backprop import fit_gradient, loss_derivatives, norm_gradient
 from manual_bp.model import Batch, Design
 from manual_bp.optimisers import Rule, initial_memory, update
 
@@ -51,6 +51,9 @@ class NumPyEngine(Engine):
 
     def fit_gradient(self, coefs: tuple[Array, Array], K: Array, Y: Array, weights: Array, loss: str) -> Any:
         return fit_gradient(coefs, K, Y, weights, loss)[:2]
+
+    def loss_derivatives(self, z: Array, Y: Array, weights: Array, loss: str) -> tuple[Array, ...]:
+        return loss_derivatives(z, Y, weights, loss)
 
     def norm_gradient(self, a: Array, K_centres: Array) -> tuple[Array, Array]:
         return norm_gradient(a, K_centres)

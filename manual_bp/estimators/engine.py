@@ -111,6 +111,10 @@ class Engine(ABC):
         """`kernel_machine.fit_term`, and its gradient by a and w₀."""
 
     @abstractmethod
+    def loss_derivatives(self, z: Array, Y: Array, weights: Array, loss: str) -> tuple[Array, ...]:
+        """One of `kernel_machine.LOSSES`, and its first and second derivative by each entry of z."""
+
+    @abstractmethod
     def norm_gradient(self, a: Array, K_centres: Array) -> tuple[Array, Array]:
         """`kernel_machine.norm_term`, and its gradient."""
 

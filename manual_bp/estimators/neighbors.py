@@ -53,7 +53,7 @@ class Neighbors(Classifier):
     def _search(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         self._check_count(k, self.n_samples_fit_)
         smallest = self._engine(training=False).shortlist()
-        found = [self._index.search(dense(X[block]), k, smallest) for block in blocks(*X.shape, 2**24)]
+        found = [self._index.search(dense(X[block]), k, smallest) for block in blocks(X.shape[0], X.shape[1], 2**24)]
         return np.vstack([distances for distances, _ in found]), np.vstack([places for _, places in found])
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:

@@ -84,11 +84,11 @@ class Quadratic(Classifier):
         return float(candidates[np.argmin(np.round(weights[rows] @ (errors**2).sum(axis=1) / weights[rows].sum(), 9))])
 
     def _distances(self, engine: Engine, X: Any, shrinkages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Squared distances, (m, classes, shrinkages), and the part of the log-density that is the same for all rows."""
+        """Squared distances, (m, classes, shrinkages), and the part of the log-density that all rows share."""
         dtype, shrunken = self._gaussians[0].axes.dtype, [shrunk(g, shrinkages) for g in self._gaussians]
         distances = np.empty((X.shape[0], len(shrunken), len(shrinkages)))
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            for block in blocks(*X.shape, 4 * engine.block_entries):
+            for block in blocks(X.shape[0], X.shape[1], 4 * engine.block_entries):
                 rows = self._scaling.apply(dense(X[block]), dtype)
                 for i, (gaussian, (precisions, _)) in enumerate(zip(self._gaussians, shrunken, strict=True)):
                     arrays = gaussian.mean, gaussian.axes, precisions.astype(dtype)

@@ -8,7 +8,7 @@ _ENTRIES = 2**16
 
 
 def nearest_of(queries: np.ndarray, rows: np.ndarray, pairs: tuple[np.ndarray, np.ndarray], k: int) -> Found:
-    """`pairs` are numbers of queries, in rising order, and of rows; k or more per query. A tie goes to the first row."""
+    """`pairs` are numbers of queries, in rising order, and of rows; k or more per query. The first row wins a tie."""
     asking, numbers = pairs
     squares, size = np.empty(len(numbers)), max(1, _ENTRIES // rows.shape[1])
     for start in range(0, len(numbers), size):

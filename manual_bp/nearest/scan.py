@@ -40,7 +40,7 @@ class Scan:
         return narrow
 
     def groups(self, queries: np.ndarray) -> list[np.ndarray]:
-        """The queries' numbers in blocks. With a sketch each block is of close queries, which share their candidates."""
+        """The queries' numbers in blocks. With a sketch each is of close queries, which share their candidates."""
         size = int(np.clip(2**23 // len(self.rows), 32, 128 if self._sketch else 512))
         if self._sketch is None:
             return np.array_split(np.arange(len(queries)), -(-len(queries) // size))

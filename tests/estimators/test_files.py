@@ -18,12 +18,22 @@ from manual_bp.estimators import storage
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.mark.parametrize("name", ["mlp-1", "convnet-1"])
+@pytest.mark.parametrize("name", ["mlp-1", "convnet-1", "kernel-1", "quadratic-1", "neighbors-1"])
 def test_stored_models_still_open(side, name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     model = side.load(FIXTURES / f"{name}.safetensors")
     assert model.predict(expected["X"]).tolist() == expected["labels"]
     np.testing.assert_allclose(model.predict_proba(expected["X"]), expected["probabilities"], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["KernelClassifier", "QuadraticClassifier", "KNeighborsClassifier"])
+def test_a_model_comes_back_whole_on_the_other_side(digits, tmp_path, kind):
+    X, y = pd.DataFrame(digits[0]).add_prefix("pixel "), np.array(list("äbcdefghij"))[digits[1]]
+    model = getattr(jax_impl, kind)(class_weight={"ä": 2}).fit(X[:150], y[:150])
+    model.save(tmp_path / "model")
+    loaded = manual_bp.load(tmp_path / "model")
+    assert (loaded.get_params(), vars(loaded).keys()) == (model.get_params(), vars(model).keys())
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X), atol=1e-12)
 
 
 def test_a_jax_model_predicts_without_jax(digits, tmp_path):

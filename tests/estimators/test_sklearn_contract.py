@@ -16,13 +16,17 @@ ESTIMATORS = [
     jax_impl.MLPClassifier(max_iter=60),
     manual_bp.ConvNetClassifier(max_iter=20),
     jax_impl.ConvNetClassifier((16,), filters=(3,), max_iter=60, learning_rate_init=0.02),
+    *[getattr(side, f"{kind}Classifier")() for side in (manual_bp, jax_impl) for kind in ("Quadratic", "KNeighbors")],
+    manual_bp.KernelClassifier(),
+    jax_impl.KernelClassifier(loss="logistic"),
+    manual_bp.PolynomialMap(),
 ]
 
 
 def expected_failures(estimator):
     reason = "dropout draws a mask per row, so a row of weight 2 is not two rows"
     names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    return dict.fromkeys(names, reason) if estimator.dropout else {}
+    return dict.fromkeys(names, reason) if getattr(estimator, "dropout", 0) else {}
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -1,1 +1,1 @@
-"""The kernel classifier: `tuning` picks the width and penalty, `stages` the centres, and `solver` the coefficients."""
+"""The kernel classifier: `tuning` picks the width and penalty, and `stages` the centres and a solver."""

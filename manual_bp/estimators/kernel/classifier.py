@@ -14,11 +14,11 @@ from manual_bp.estimators import storage
 from manual_bp.estimators.base import Classifier, dense
 from manual_bp.estimators.engine import Engine
 from manual_bp.estimators.kernel import stages, tuning
-from manual_bp.estimators.kernel.solver import Problem, block_rows, gram_on
+from manual_bp.estimators.kernel.problem import Problem, block_rows, gram_on, one_hot_columns
 from manual_bp.estimators.scaling import Scaling, blocks, learn_scaling
 from manual_bp.kernels import OF_DISTANCE, Kernel, check_kernel
 
-MOST_CENTRES = 30_000  # their kernel matrix and its factor then take 7 GB in float32
+MOST_CENTRES = 20_000  # their kernel matrix and its factor then take 6.4 GB in float64
 
 
 @dataclass(repr=False, eq=False)
@@ -30,7 +30,8 @@ class KernelMachine(Classifier):
     alpha: the penalty λ in (Σ loss + λ/2 · ‖w‖²) / m, like 1/C; "auto" as for gamma.
     loss: "squared_hinge", "logistic" or "squared". class_weight: "balanced", or a dict by label.
     n_centers: how many rows become centres cᵢ. "auto" is all up to 3,000 rows, and otherwise as many as help.
-    standardize: bring the features to one scale first. "auto" tries both ways, if gamma is "auto" too.
+    standardize: bring the features to one scale first. "auto" tries both ways, if gamma is "auto" too (for
+    the linear kernel, alpha).
     tol: stop when a step would lower the cost by less than this share. dtype: "auto", "float32" or "float64".
     device: in `jax_impl` "cpu", "gpu" or "gpu:N".
     """
@@ -62,12 +63,12 @@ class KernelMachine(Classifier):
             if callable(self.kernel):
                 check_kernel(self.kernel, X)
             weights = weights / min(weights.mean(), 1)  # weights that sum to 1 are no heavier penalty
-            is_exact = len(X) <= (wanted or stages.EXACT_UP_TO) or len(X) < 16
+            is_exact = len(X) <= (wanted or stages.exact_up_to(self.loss, self._outputs)) or len(X) < 16
             if is_exact:
                 X, targets, weights = tuning.merged(X, targets, weights)
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
             problem = self._problem(engine, tuning.Sample(X, targets, weights), is_exact, rng)
-            tol = (1e-10 if is_exact else 2e-3) if self.tol == "auto" else self.tol
+            tol = (1e-10 if is_exact else 1e-2) if self.tol == "auto" else self.tol
             with np.errstate(over="ignore", invalid="ignore", under="ignore"):
                 if is_exact:
                     fitted = stages.fit_exactly(problem, weights, tol, self.max_iter)
@@ -76,30 +77,33 @@ class KernelMachine(Classifier):
             self._adopt(problem, fitted, tol)
         return self
 
+    @property
+    def _outputs(self) -> int:
+        return len(self.classes_) if len(self.classes_) > 2 else 1
+
     def _problem(self, engine: Engine, data: tuning.Sample, is_exact: bool, rng: np.random.Generator) -> Problem:
         self._kernel = Kernel(self.kernel, int(self.degree), float(self.coef0))
-        outputs = len(self.classes_) if len(self.classes_) > 2 else 1
         rows = rng.permutation(len(data.X))[: tuning.SAMPLE_ROWS]
         sample = tuning.merged(*(part[rows] for part in data))
         scalings, gamma = self._scalings(engine, data, sample.X), self.gamma
         views = [scaling.apply(sample.X, np.dtype(float)) for scaling in scalings]
         if gamma == "scale":
             gamma = 1 / (float((views[0] if self.standardize is True else data.X).var()) * data.X.shape[1] or 1)
-        choice = tuning.tuned(views, sample, outputs, self._kernel, gamma, self.alpha)
+        choice = tuning.tuned(views, sample, self._outputs, self._kernel, gamma, self.alpha)
         # The choice is for squared losses, whose curvature at the boundary is several times that of the logistic.
         self.alpha_ = float(choice.lam / (8 if self.loss == "logistic" and self.alpha == "auto" else 1))
         self.gamma_, self._scaling = choice.gamma, scalings[choice.view]
         X = self._scaled(data.X, np.dtype("float64" if is_exact else "float32") if self.dtype == "auto" else self.dtype)
         if self.dtype == "auto" and not is_exact and not self._suits_float32(X):
             X = self._scaled(data.X, "float64")
-        loss = "softmax" if self.loss == "logistic" and outputs > 1 else self.loss
-        return Problem(engine, X, data.targets, outputs, self._kernel, self.gamma_, self.alpha_, loss)
+        Y = one_hot_columns(data.targets, self._outputs)
+        return Problem(engine, X, Y, self._kernel, self.gamma_, self.alpha_, self.loss)
 
     def _scalings(self, engine: Engine, data: tuning.Sample, sample: np.ndarray) -> list[Scaling]:
         """Those on offer. A kernel of distances gets centred rows, which changes nothing but its rounding."""
         centre = np.median(sample, axis=0).astype(np.float64) * (self.kernel in OF_DISTANCE)
         as_given = Scaling(centre, np.ones(len(centre)))
-        is_free = self.gamma == "auto" and self.kernel in (*OF_DISTANCE, "poly")
+        is_free = (self.alpha if self.kernel == "linear" else self.gamma) == "auto" and not callable(self.kernel)
         if not self.standardize or (self.standardize == "auto" and not is_free):
             return [as_given]
         standard = learn_scaling(data.X, data.weights, 0, engine.join)
@@ -170,7 +174,7 @@ class KernelMachine(Classifier):
         return special.log_softmax(np.hstack([0 * z, z]) if z.shape[1] == 1 else z, axis=1)
 
     def predict_proba(self, X: Any) -> Array:
-        """For the squared losses, the scores are first multiplied by one factor that was fitted on held-out rows."""
+        """The softmax of the scores, times a factor fitted on held-out rows; the two-class logistic needs none."""
         return np.exp(self.predict_log_proba(X))
 
     def _learned(self) -> storage.Contents:
@@ -183,7 +187,8 @@ class KernelMachine(Classifier):
 
     def _relearn(self, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
         self._kernel, self._sharpness = Kernel(**document["kernel"]), document["sharpness"]
-        vars(self).update({f"{name}_": document[name] for name in _NUMBERS})
+        for name in _NUMBERS:
+            setattr(self, f"{name}_", document[name])
         self._centres, self.dual_coef_, self.intercept_ = tensors["centers"], tensors["dual_coef"], tensors["intercept"]
         self._scaling, self.n_features_in_ = Scaling(tensors["shift"], tensors["scale"]), len(tensors["shift"])
 

@@ -1,20 +1,23 @@
 """From a problem to centres and coefficients: all rows if they are few, and otherwise centres added while they help."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
 
-from manual_bp.estimators.kernel.solver import HELD_BYTES, Basis, Problem, one_hot_columns
-from manual_bp.kernel_machine import LOSSES
+from manual_bp.estimators.kernel.newton import newton
+from manual_bp.estimators.kernel.nystroem import HELD_BYTES, Basis
+from manual_bp.estimators.kernel.problem import Problem, gram_on
 from manual_bp.lbfgs import Solution, preconditioned_lbfgs
-from manual_bp.outputs import MARGINS, OUTPUTS
+from manual_bp.outputs import OUTPUTS
+from manual_bp.threads import one_blas_thread
 
-EXACT_UP_TO = 3000  # rows
 _FIRST_CENTRES, _GROWTH = 400, 4
-_CEILING = 4000, 10_000  # of the centres: what memory holds, within these bounds
-_ROUGH = 5e-3  # the tolerance of a fit that only guides the next one
+_CEILING = 4000, 8000  # of the centres: what memory holds, within these bounds
+_FITTED = 1e-4  # a squared miss that no longer counts
+_ROUGH = 2e-2  # the tolerance of a fit that only guides the next one
 
 
 class Fitted(NamedTuple):
@@ -30,15 +33,23 @@ class _Trial(NamedTuple):
     rows: np.ndarray
 
 
+def exact_up_to(loss: str, outputs: int) -> int:
+    """Rows. The logistic loss keeps them all in play, so each output takes full-sized factorisations of its own."""
+    return int(3000 / outputs ** (1 / 3)) if loss == "logistic" else 3000
+
+
 def fit_exactly(problem: Problem, weights: np.ndarray, tol: float, limit: int) -> Fitted:
-    centres, rng = np.arange(len(weights)), np.random.default_rng(0)
-    basis, trials = Basis(problem, centres), []
-    if problem.loss in MARGINS and len(centres) >= 20:
-        # As many of five folds as it takes to see 200 rows held out.
-        for rows in np.array_split(rng.permutation(len(centres)), 5)[: -(-1000 // len(centres))]:
-            rest = _without(weights, rows)
-            trials.append(_Trial(basis.outputs(_from_zero(basis, len(centres), rest, 1e-3, 40).x)[:, rows], rows))
-    return Fitted(centres, _from_zero(basis, len(centres), weights, tol, limit), _sharpness(problem, weights, trials))
+    m, trials = len(weights), []
+    K = np.asarray(gram_on(problem.engine, problem.X, problem.X, problem.gamma, problem.kernel), np.float64)
+    # NumPy's and SciPy's BLAS take turns here, and each one's threads would go on spinning beside the other's.
+    with one_blas_thread() if m < 2000 else nullcontext():
+        solution = newton(problem, K, weights, np.zeros((len(problem.Y), 1 + m)), tol, limit)
+        if m >= 20 and not _gives_log_odds(problem):
+            # As many of five folds as it takes to see 200 rows held out.
+            for rows in np.array_split(np.random.default_rng(0).permutation(m), 5)[: -(-1000 // m)]:
+                coefs = newton(problem, K, _without(weights, rows), solution.x, 1e-2, 20).x
+                trials.append(_Trial(coefs[:, 1:] @ K[:, rows] + coefs[:, :1], rows))
+    return Fitted(np.arange(m), solution, _sharpness(problem, weights, trials))
 
 
 def fit_in_stages(
@@ -53,37 +64,41 @@ def fit_in_stages(
     while True:
         z = basis.outputs(solution.x)
         trial, (misses, curvature) = _Trial(z[:, held], held), _state(problem, z, rest)
-        ceiling = wanted or _ceiling(problem, misses)
-        if not wanted and (
-            ceiling <= 1.5 * len(centres) or (earlier and not _is_better(problem, weights, trial, earlier))
-        ):
+        ceiling, count = wanted or _ceiling(problem, misses), len(centres) * _GROWTH
+        has_stalled = earlier is not None and not _is_better(problem, weights, trial, earlier)
+        if not wanted and (has_stalled or ceiling <= 1.5 * len(centres)):
+            counted = weights
             break
-        count = len(centres) * _GROWTH
         is_last = 2 * count > ceiling
-        chances = (weights if is_last else rest) * (misses + 1e-6 * misses.mean() + 1e-30)
+        counted = weights if is_last else rest
+        chances = counted * (misses + 1e-6 * misses.mean() + 1e-30)
         chances[centres] = 0
         centres = np.append(centres, _drawn(chances, (ceiling if is_last else count) - len(centres), rng))
+        counted = _thinned(problem, z, counted, rng) if is_last and not wanted else counted
         solution = solution._replace(x=np.pad(solution.x, ((0, 0), (0, len(centres) + 1 - solution.x.shape[1]))))
         del basis  # its kernel matrix must be gone before the next one is made
-        basis, earlier = Basis(problem, centres), trial
+        basis, earlier = Basis(problem, centres, np.flatnonzero(counted) if is_last else None), trial
         if is_last:
             break
         solution = _solve(basis, rest, solution.x, curvature, _ROUGH, limit)
-    return Fitted(
-        centres, _solve(basis, weights, solution.x, curvature, tol, limit), _sharpness(problem, weights, [trial])
-    )
+    solution = _solve(basis, counted, solution.x, curvature, tol, limit)
+    return Fitted(centres, solution, _sharpness(problem, weights, [trial]))
 
 
-def _solve(
-    basis: Basis, weights: np.ndarray, start: np.ndarray, curvature: np.ndarray, tol: float, limit: int
-) -> Solution:
+def _thinned(problem: Problem, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Of the rows well beyond the margin, which add next to nothing to the cost, one in six stands in for the rest."""
+    is_easy = _state(problem, z / 1.1, weights)[0] < _FITTED
+    return weights * np.where(is_easy, 6 * (rng.integers(6, size=len(weights)) == 0), 1)
+
+
+def _solve(basis: Basis, weights: np.ndarray, start: np.ndarray, curvature: float, tol: float, limit: int) -> Solution:
     cost_and_grad = partial(basis.cost_and_grad, weights=weights)
     return preconditioned_lbfgs(cost_and_grad, basis.preconditioner(curvature), start, tol, limit)
 
 
 def _from_zero(basis: Basis, centres: int, weights: np.ndarray, tol: float, limit: int) -> Solution:
     """The curvature falls steeply over the first steps, so the preconditioner is made again after them."""
-    coefs, z = np.zeros((basis.problem.outputs, 1 + centres)), np.zeros((basis.problem.outputs, len(weights)), "f")
+    coefs, z = np.zeros((len(basis.problem.Y), 1 + centres)), np.zeros(basis.problem.Y.shape, basis.problem.X.dtype)
     first = _solve(basis, weights, coefs, _state(basis.problem, z, weights)[1], tol, min(10, limit))
     if first.converged:
         return first
@@ -92,24 +107,17 @@ def _from_zero(basis: Basis, centres: int, weights: np.ndarray, tol: float, limi
     return second._replace(iterations=first.iterations + second.iterations)
 
 
-def _state(problem: Problem, z: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each row is from being fitted, squared; and per output, the weight of the rows that are in play."""
-    Y = one_hot_columns(problem.targets, problem.outputs, z.dtype)
-    if problem.loss in MARGINS:
-        misses = np.maximum(1 - (2 * Y - 1) * z, 0)
-        in_play = (misses > 0) | (problem.loss == "squared")
-    else:
-        h = LOSSES[problem.loss].probabilities(z.copy())
-        misses, in_play = h - Y, h * (1 - h)
-    curvature = np.array([line @ weights for line in in_play])
-    return np.square(misses).sum(axis=0, dtype=np.float64), curvature + 0.1 * curvature.mean() + 1e-3
+def _state(problem: Problem, z: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """How far each row is from being fitted, squared; and the loss's total curvature, for the average output."""
+    _, dz, curvature = problem.derivatives(z, np.ones(len(weights)))
+    return np.square(dz).sum(axis=0, dtype=np.float64), float(curvature.mean(axis=0) @ weights) + 1e-3
 
 
 def _ceiling(problem: Problem, misses: np.ndarray) -> int:
     """A third of the rows that are not yet fitted is about as good as all of them."""
     m = len(misses)
-    affordable = np.clip(HELD_BYTES // (m * problem.X.dtype.itemsize), *_CEILING)
-    return int(min(affordable, max(np.count_nonzero(misses > 1e-4) // 3, _FIRST_CENTRES * _GROWTH)))
+    affordable = int(np.clip(HELD_BYTES // (m * problem.X.dtype.itemsize), *_CEILING))
+    return min(m, affordable, max(int(np.count_nonzero(misses > _FITTED)) // 3, _FIRST_CENTRES * _GROWTH))
 
 
 def _is_better(problem: Problem, weights: np.ndarray, trial: _Trial, earlier: _Trial) -> bool:
@@ -120,15 +128,19 @@ def _is_better(problem: Problem, weights: np.ndarray, trial: _Trial, earlier: _T
 
 def _held_out_loss(problem: Problem, weights: np.ndarray, trials: list[_Trial], sharpness: float) -> float:
     z, rows = np.hstack([trial.z for trial in trials]), np.concatenate([trial.rows for trial in trials])
-    Y, output = one_hot_columns(problem.targets[rows], len(z), z.dtype), "softmax" if len(z) > 1 else "one_vs_all"
-    return float(OUTPUTS[output].loss(sharpness * z, Y, weights[rows])[0])
+    output = OUTPUTS["softmax" if len(z) > 1 else "one_vs_all"]
+    return float(output.loss(sharpness * z, problem.Y[:, rows].astype(z.dtype), weights[rows])[0])
+
+
+def _gives_log_odds(problem: Problem) -> bool:
+    return problem.loss == "logistic" and len(problem.Y) == 1
 
 
 def _sharpness(problem: Problem, weights: np.ndarray, trials: list[_Trial]) -> float:
     """The factor that makes margins into log-odds. One number keeps their order, so probabilities agree with labels."""
-    usual = 3.0  # few rows say little, so it is drawn towards this
-    if problem.loss not in MARGINS or not trials:
-        return usual if problem.loss in MARGINS else 1.0
+    usual = 1.0 if problem.loss == "logistic" else 3.0  # few rows say little, so it is drawn towards this
+    if _gives_log_odds(problem) or not trials:
+        return usual
 
     def cost(log: float) -> float:
         return _held_out_loss(problem, weights, trials, float(usual * np.exp(log))) + log**2

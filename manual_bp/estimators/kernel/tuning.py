@@ -1,4 +1,4 @@
-"""Choosing the width and the penalty on a sample, by the leave-one-out error of the squared loss, which is closed-form."""
+"""Choosing the width and the penalty on a sample, by the squared loss's leave-one-out error."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from manual_bp.estimators.kernel.solver import one_hot_columns
+from manual_bp.estimators.kernel.problem import one_hot_columns
 from manual_bp.kernels import KERNELS, OF_DISTANCE, Kernel, gram
 from manual_bp.threads import one_blas_thread
 
@@ -38,7 +38,7 @@ def merged(X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Sample:
 
 def tuned(views: list[np.ndarray], sample: Sample, outputs: int, kernel: Kernel, gamma: Any, lam: Any) -> Choice:
     """`views` are the sample's rows under each scaling on offer. A `gamma` or `lam` that is a number stays."""
-    targets = 2 * one_hot_columns(sample.targets, outputs, np.dtype(float)).T - 1
+    targets = 2.0 * one_hot_columns(sample.targets, outputs).T - 1
     forms = [_matrices(rows, kernel, gamma) for rows in views]
 
     @cache
@@ -46,7 +46,9 @@ def tuned(views: list[np.ndarray], sample: Sample, outputs: int, kernel: Kernel,
         width, K = forms[view](gamma_step)
         if not np.isfinite(K).all():
             raise ValueError(f"kernel={kernel.name!r} overflows on these rows; lower gamma or degree, or scale X.")
-        unit = float(K.diagonal().mean()) or 1.0
+        # The offset w₀ is free, so a kernel's size is that of its features less their mean.
+        size = float(K.diagonal().mean())
+        unit = 1.0 if kernel.name in OF_DISTANCE else max(size - float(K.mean()), 1e-8 * size) or 1.0
         choice = Choice(view, width, _USUAL_LAMBDA * _LAMBDA_FACTOR**lam_step * unit if lam == "auto" else lam)
         return _left_out_error(K, targets, sample.weights, max(choice.lam, 1e-6 * unit)), choice
 

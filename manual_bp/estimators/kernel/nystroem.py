@@ -2,43 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from manual_bp.arrays import Array, aligned_empty, product
-from manual_bp.estimators.engine import Engine
-from manual_bp.kernels import Kernel, gram
+from manual_bp.estimators.kernel.problem import Problem, block_rows, gram_on, not_semidefinite
 from manual_bp.threads import one_blas_thread
 
 HELD_BYTES = 2.5e9  # on the host; a larger kernel matrix is computed anew on every pass
-
-
-class Problem(NamedTuple):
-    engine: Engine
-    X: np.ndarray  # scaled, (m, n)
-    targets: np.ndarray
-    outputs: int
-    kernel: Kernel
-    gamma: float
-    lam: float
-    loss: str
-
-
-def gram_on(engine: Engine, centres: Array, rows: Array, gamma: float, kernel: Kernel) -> Array:
-    if callable(kernel.name):  # a user's function is written for NumPy
-        return gram(np.asarray(centres), rows, gamma, kernel)
-    return engine.compute(gram, centres, rows, gamma, kernel=kernel)
-
-
-def block_rows(engine: Engine, centres: int) -> int:
-    return max(1024, 8 * engine.block_entries // centres)
-
-
-def one_hot_columns(targets: np.ndarray, outputs: int, dtype: np.dtype) -> np.ndarray:
-    """(outputs, m). With one output, that output is class 1."""
-    return (targets == np.arange(outputs)[:, None] + (outputs == 1)).astype(dtype)
 
 
 class Basis:
@@ -47,8 +19,10 @@ class Basis:
     Coefficients are (outputs, 1 + centres), with w₀ in column 0.
     """
 
-    def __init__(self, problem: Problem, numbers: np.ndarray) -> None:
-        engine, m, count = problem.engine, len(problem.X), len(numbers)
+    def __init__(self, problem: Problem, numbers: np.ndarray, rows: np.ndarray | None = None) -> None:
+        """`numbers` are the rows that serve as centres. Any that are not among `rows` must have the weight 0."""
+        rows = np.arange(len(problem.X)) if rows is None else rows
+        engine, m, count = problem.engine, len(rows), len(numbers)
         self.problem, self._dtype, self._centres = problem, problem.X.dtype, engine.hold(problem.X[numbers])
         size = block_rows(engine, count)
         self._among = aligned_empty((count, count), self._dtype)
@@ -58,11 +32,9 @@ class Basis:
         # The last block is filled up with the first rows again, which get the weight 0 there.
         pieces = -(-m // size)
         places = np.arange(pieces * -(-m // pieces)).reshape(pieces, -1)
-        self._rows, self._counts = places % m, places < m
+        self._rows, self._counts = rows[places % m], places < m
         self._held = []
-        if count == m:
-            self._rows, self._counts, self._held = numbers[None], np.ones((1, m), bool), [self._among_held]
-        elif count * m * self._dtype.itemsize <= engine.kernel_capacity(HELD_BYTES):
+        if count * m * self._dtype.itemsize <= engine.kernel_capacity(HELD_BYTES):
             self._held = [engine.hold(_aligned(self._gram(rows))) for rows in self._rows]
 
     def _gram(self, rows: np.ndarray) -> Array:
@@ -88,15 +60,15 @@ class Basis:
         cost, grad = problem.lam * float(norm), np.zeros(coefs.shape)
         grad[:, 1:] = problem.lam * dnorm
         for rows, counts, K in self._blocks():
-            Y, shares = one_hot_columns(problem.targets[rows], problem.outputs, dtype), weights[rows] * counts
-            fit, (da, dw0) = problem.engine.fit_gradient((a, w0), K, Y, shares.astype(dtype), problem.loss)
+            Y, shares = problem.Y[:, rows].astype(dtype), (weights[rows] * counts).astype(dtype)
+            fit, (da, dw0) = problem.engine.fit_gradient((a, w0), K, Y, shares, problem.loss)
             cost += float(fit)
             grad[:, 0] += dw0
             grad[:, 1:] += da
         return cost, grad
 
-    def preconditioner(self, curvature: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """Roughly the inverse Hessian, given for each output the loss's curvature summed over the rows.
+    def preconditioner(self, curvature: float) -> Callable[[np.ndarray], np.ndarray]:
+        """Roughly the inverse Hessian, given the loss's curvature summed over the rows.
 
         If the centres stand in for the rows, each with curvature d, the Hessian is d K² + λ K. That is nearly
         d (K + λ/2d)², whose inverse takes a single Cholesky factor, and is safe however singular K is.
@@ -104,22 +76,20 @@ class Basis:
         count, rounding = len(self._among), np.finfo(self._dtype)
         floor = 10 * rounding.eps * count**0.5 * float(self._among.diagonal().max()) + rounding.tiny
         shifted = self._among.copy()
-        shifted.flat[:: count + 1] += max(self.problem.lam * count / (2 * curvature.mean()), floor)
+        shifted.flat[:: count + 1] += max(self.problem.lam * count / (2 * curvature), floor)
         # SciPy has a BLAS of its own, whose threads would go on spinning beside those of the products.
         threads = one_blas_thread if count < 4000 else nullcontext
         try:
             with threads():
                 factor = linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
         except linalg.LinAlgError:
-            raise ValueError(
-                f"kernel={self.problem.kernel.name!r} is not positive semidefinite on these rows in {self._dtype}."
-            ) from None
+            raise not_semidefinite(self.problem) from None
 
         def precondition(grad: np.ndarray) -> np.ndarray:
             with threads():
                 da = linalg.cho_solve(factor, grad[:, 1:].T.astype(self._dtype), check_finite=False)
                 da = linalg.cho_solve(factor, da, check_finite=False, overwrite_b=True)
-            return np.column_stack([grad[:, 0], count * da.T]) / curvature[:, None]
+            return np.column_stack([grad[:, 0], count * da.T]) / curvature
 
         return precondition
 

@@ -1,0 +1,47 @@
+"""What the solvers are given."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manual_bp.arrays import Array
+from manual_bp.estimators.engine import Engine
+from manual_bp.kernels import Kernel, gram
+
+
+class Problem(NamedTuple):
+    engine: Engine
+    X: np.ndarray  # scaled, (m, n)
+    Y: np.ndarray  # (outputs, m) of booleans
+    kernel: Kernel
+    gamma: float
+    lam: float
+    loss: str
+
+    def derivatives(self, z: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The weighted loss of outputs z, and its first and second derivative by each of them."""
+        total, dz, curvature = self.engine.loss_derivatives(
+            z, self.Y.astype(z.dtype), weights.astype(z.dtype), self.loss
+        )
+        return float(total), dz, curvature
+
+
+def one_hot_columns(targets: np.ndarray, outputs: int) -> np.ndarray:
+    """(outputs, m). With one output, that output is class 1."""
+    return targets == np.arange(outputs)[:, None] + (outputs == 1)
+
+
+def gram_on(engine: Engine, centres: Array, rows: Array, gamma: float, kernel: Kernel) -> Array:
+    if callable(kernel.name):  # a user's function is written for NumPy
+        return gram(np.asarray(centres), rows, gamma, kernel)
+    return engine.compute(gram, centres, rows, gamma, kernel=kernel)
+
+
+def block_rows(engine: Engine, centres: int) -> int:
+    return max(1024, 8 * engine.block_entries // centres)
+
+
+def not_semidefinite(problem: Problem) -> ValueError:
+    return ValueError(
+        f"kernel={problem.kernel.name!r} is not positive semidefinite on these rows in {problem.X.dtype}."
+    )
