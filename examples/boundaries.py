@@ -62,9 +62,8 @@ def by_features(X):
 
 
 def cost_table(rows=500):
-    print(
-        f"\nAll inner products of {rows} points at degree 2\n{'inputs':>8}{'features':>12}{'explicit':>14}{'kernel':>10}"
-    )
+    print(f"\nAll inner products of {rows} points at degree 2")
+    print(f"{'inputs':>8}{'features':>12}{'explicit':>14}{'kernel':>10}")
     for inputs in (2, 10, 50, 250, 2500):
         X, length = np.random.default_rng(0).normal(size=(rows, inputs)), bp.polynomial_length(inputs, 2)
         try:

@@ -23,6 +23,7 @@ class Scan:
         )
         if is_tame:
             self._centre, self._factor = 0 * self._centre, 1.0
+        self._copies = _earlier_copies(rows) if _earlier_copies(sample[:500]).max() > 3 else None
         self.narrow = self.narrowed(rows)
         self.norms = squared_norms(self.narrow)
         self.error = slack(rows.shape[1], self.narrow.dtype)
@@ -54,6 +55,8 @@ class Scan:
         which = slice(None) if numbers is None else numbers
         within = _within_reach(narrow, self.narrow[which], self.norms[which], k)
         numbers = np.arange(len(self.rows)) if numbers is None else numbers
+        if self._copies is not None:
+            within &= self._copies[which] < k
         if np.count_nonzero(within) > len(queries) * (2 * k + len(numbers) // 50):  # float32 cannot tell them apart
             return self._in_float64(queries, numbers[within.any(axis=0)], k)
         return nearest_of(queries, self.rows, _pairs(within, numbers), k)
@@ -78,6 +81,14 @@ class Scan:
             parts.append(nearest_of(queries, self.rows, _pairs(within, part), k)[1])
         found = np.hstack(parts)
         return nearest_of(queries, self.rows, (np.arange(found.size) // found.shape[1], found.ravel()), k)
+
+
+def _earlier_copies(rows: np.ndarray) -> np.ndarray:
+    """How many equal rows come before each. Only the first k of them can be among k neighbours."""
+    whole = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel()
+    order, copies = np.argsort(whole, kind="stable"), np.empty(len(rows), np.intp)
+    copies[order] = np.arange(len(rows)) - np.searchsorted(whole, whole[order], sorter=order)
+    return copies
 
 
 def _within_reach(queries: np.ndarray, rows: np.ndarray, norms: np.ndarray, k: int) -> np.ndarray:
