@@ -107,8 +107,9 @@ class JaxEngine(Engine):
         weights = jax.tree.map(np.array, list(map(bias_and_weights, thetas)))  # copies, since the state is donated
         with precision_of(thetas[0].dtype):
             blank = self._blank_memory(weights, rule)
-            parts = jax.tree.leaves(blank) if memory is None else memory
-            return self._placed((weights, jax.tree.unflatten(jax.tree.structure(blank), map(np.array, parts))))
+            blanks, layout = jax.tree.flatten(blank)
+            parts = map(_like, blanks, map(_as_numbers, blanks) if memory is None else memory)
+            return self._placed((weights, jax.tree.unflatten(layout, parts)))
 
     def _blank_memory(self, weights: Any, rule: Rule) -> Any:
         initial = compiled.direction(rule).init
@@ -127,7 +128,7 @@ class JaxEngine(Engine):
         return [np.concatenate([np.asarray(part) for part in parts], axis=-1) for parts in state[0]]
 
     def memory(self, state: Any) -> list[Array]:
-        return [np.array(part) for part in jax.tree.leaves(state[1])]
+        return [_as_numbers(part) for part in jax.tree.leaves(state[1])]
 
     def descend(
         self, state: Any, table: Table, gathered: bool, steps: Steps, penalties: Penalties, design: Design, rule: Rule
@@ -151,6 +152,19 @@ class JaxEngine(Engine):
         padded = np.pad(X, ((0, -len(X) % (1 << (len(X).bit_length() - 2))), (0, 0)))  # few sizes, so few compilations
         with precision_of(X.dtype), jax.default_device(self._local):
             return np.asarray(compiled.outputs(thetas, padded, design, last_hidden))[: len(X)]
+
+
+def _is_key(part: Any) -> bool:
+    return isinstance(part, jax.Array) and jax.dtypes.issubdtype(part.dtype, jax.dtypes.prng_key)
+
+
+def _as_numbers(part: Any) -> np.ndarray:
+    """A copy of one piece of an optimiser's memory, which may be a random key."""
+    return np.array(jax.random.key_data(part) if _is_key(part) else part)
+
+
+def _like(blank: Any, numbers: Array) -> Any:
+    return jax.random.wrap_key_data(numbers, impl=jax.random.key_impl(blank)) if _is_key(blank) else np.array(numbers)
 
 
 class SweepEngine(JaxEngine):

@@ -37,7 +37,9 @@ def _descend(
         # Line searches, as in optax.lbfgs, need the cost itself; other optimisers ignore it.
         optimiser = optax.with_extra_args_support(direction(rule))
         moves, memory = optimiser.update(grads, memory, weights, value=J, grad=grads, value_fn=cost)
-        return (jax.tree.map(lambda weight, move: weight - step.rate * move, weights, moves), memory), J
+        # Waiting for J puts the update after the penalty's read of the weights; otherwise XLA copies them for it.
+        rate = step.rate + 0 * J
+        return (jax.tree.map(lambda weight, move: weight - rate * move, weights, moves), memory), J
 
     return jax.lax.scan(one_step, state, (steps, table if gathered else None))
 

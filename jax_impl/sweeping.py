@@ -91,7 +91,7 @@ def _train(model: Any, job: Job, run: Run, settings: list[dict[str, Any]]) -> tu
     decay = np.array([job.decay(setting["alpha"]) for setting in settings], rows.dtype)
     curves = []
     for _ in range(progress.epochs):
-        steps = progress.next_steps(job.training.numbers, job.batch, model, model.learning_rate, rows.dtype)
+        steps = job.next_steps(progress, model, model.learning_rate)
         state, losses = one_epoch(
             job,
             state,

@@ -1,15 +1,15 @@
 """Minimising the cost with the hand-written gradient."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 
 from manual_bp.arrays import Array
 from manual_bp.backprop import backpropagate
-from manual_bp.inputs import check_choice, check_count, check_finite, check_positive, checked_problem
-from manual_bp.optimisers import OPTIMISERS, Rule, initial_memory, update
-from manual_bp.training import Batches, Fit, batch_penalty, finished, quasi_newton, run_epochs
+from manual_bp.estimators.numpy_engine import NumPyEngine
+from manual_bp.inputs import check_choice, check_count, check_finite, checked_problem
+from manual_bp.optimisers import OPTIMISERS, Rule
+from manual_bp.training import Fit, quasi_newton, train_on
 
 
 def train(
@@ -31,27 +31,9 @@ def train(
     optimiser: "adam" or "sgd". batch_size: rows per step, or None for all. seed: fixes the order of the rows.
     Each entry of the result's `costs` is the mean of J over one epoch's batches.
     """
-    thetas, X, Y, lam = checked_problem(thetas, X, Y, lam, activation, output)
-    check_finite(thetas, X)
     check_choice("optimiser", optimiser, OPTIMISERS)
-    check_positive("learning_rate", learning_rate)
-    weights, X, Y, m = [np.array(theta, order="C") for theta in thetas], np.asarray(X), np.asarray(Y), len(X)
-    rule = Rule(optimiser)
-    memory, steps = initial_memory(weights, rule), count(1)
-
-    def descend(x: Array, y: Array) -> float:
-        J, grads = backpropagate(weights, x, y, batch_penalty(lam, len(x), m), activation, output)
-        update(weights, grads, memory, rule, float(learning_rate), next(steps))
-        return float(J) * len(x) / m
-
-    def epoch(_: None, batches: Batches | None) -> tuple[None, float]:
-        if batches is None:
-            return None, descend(X, Y)
-        return None, sum(descend(X[rows], Y[rows]) for rows in (*batches.full, batches.rest) if len(rows))
-
-    with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported as an error instead
-        _, costs = run_epochs(epoch, None, m, epochs, batch_size, seed)
-    return finished(weights, costs)
+    problem = thetas, X, Y, lam, activation, output
+    return train_on(NumPyEngine(), problem, Rule(optimiser), learning_rate, epochs, batch_size, seed)
 
 
 def gradient_descent(

@@ -1,15 +1,17 @@
-"""The training loop that both sides share: settings, batch order, history and stopping."""
+"""What `train` and `minimize` do on either side, on the same engines and batches as the estimators."""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from manual_bp.arrays import Array
-from manual_bp.inputs import check_count
-
-State = TypeVar("State")
+from manual_bp.estimators.engine import Engine, Penalties, Table
+from manual_bp.estimators.schedule import Progress, mean_cost
+from manual_bp.inputs import check_count, check_finite, check_positive, checked_problem
+from manual_bp.model import Design
+from manual_bp.optimisers import Rule
 
 
 class Fit(NamedTuple):
@@ -18,52 +20,40 @@ class Fit(NamedTuple):
     reason: str  # why it stopped
 
 
-class Batches(NamedTuple):
-    """The rows that one epoch visits."""
-
-    full: Array  # (steps, batch size) row numbers
-    rest: Array  # the rows of a last, shorter batch; may be empty
-
-
-def batch_penalty(lam: Array, rows: int, m: int) -> Array:
-    """The λ that gives a batch the penalty λ/2m of the whole training set, since `cost` divides by its own rows."""
-    return lam * (rows / m)
-
-
-def run_epochs(
-    epoch: Callable[[State, Batches | None], tuple[State, Array]],
-    state: State,
-    m: int,
-    epochs: int,
-    batch_size: int | None,
-    seed: int,
-) -> tuple[State, list[float]]:
-    """Call `epoch` with a fresh order of the rows each time, or with None when all rows make one batch."""
+def train_on(
+    engine: Engine, problem: tuple[Any, ...], rule: Rule, rate: float, epochs: int, batch_size: int | None, seed: int
+) -> Fit:
+    """`problem` holds the arguments of `cost`, the activation and the output last."""
+    thetas, X, Y, lam = checked_problem(*problem)
+    check_finite(thetas, X)
+    check_positive("learning_rate", rate)
     check_count("epochs", epochs)
-    if batch_size is not None:
-        check_count("batch_size", batch_size)
-    rng = np.random.default_rng(seed)
-    costs = []
-    for number in range(1, epochs + 1):
-        batches = None if batch_size is None or batch_size >= m else _shuffled(rng, m, batch_size)
-        state, cost = epoch(state, batches)
-        costs.append(float(cost))
-        if not math.isfinite(costs[-1]):
-            raise diverged(number)
-    return state, costs
+    m, dtype = len(X), X.dtype
+    batch = m if batch_size is None else batch_size
+    check_count("batch_size", batch)
+    # A last row of weight 0 fills up short batches.
+    table = engine.hold(
+        Table(*[np.concatenate([part, np.zeros_like(part[:1])]) for part in map(np.asarray, (X, Y, np.ones(m, dtype)))])
+    )
+    design = Design(tuple(len(theta) for theta in thetas[:-1]), Y.shape[1], *problem[-2:])
+    state = engine.start([np.array(theta, order="C") for theta in thetas], None, rule)
+    progress = Progress(seed, epochs, float(rate) if isinstance(rule.name, str) else 1.0)
+    with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported as an error instead
+        for epoch in range(1, epochs + 1):
+            steps = progress.next_steps(np.arange(m), min(batch, m), dtype, shuffle=batch < m)
+            state, costs = engine.descend(state, table, False, steps, Penalties(float(lam) / m, None), design, rule)
+            progress.count(steps, m)
+            progress.losses.append(float(mean_cost(costs, steps)))
+            if not math.isfinite(progress.losses[-1]):
+                raise diverged(epoch)
+    return Fit(finite(engine.weights(state), epochs), progress.losses, f"finished {epochs} epochs")
 
 
-def finished(thetas: Sequence[Array], costs: list[float]) -> Fit:
-    # Each cost is taken before its step, so the last step is not covered by the loop's check.
+def finite(thetas: list[Array], epoch: int) -> list[Array]:
+    """Each cost is taken before its step, so the last step is not covered by a loop's check of the cost."""
     if not all(np.isfinite(theta).all() for theta in thetas):
-        raise diverged(len(costs))
-    return Fit(list(thetas), costs, f"finished {len(costs)} epochs")
-
-
-def _shuffled(rng: np.random.Generator, m: int, batch_size: int) -> Batches:
-    order = rng.permutation(m).astype(np.int32)
-    whole = m - m % batch_size
-    return Batches(order[:whole].reshape(-1, batch_size), order[whole:])
+        raise diverged(epoch)
+    return thetas
 
 
 def diverged(epoch: int) -> FloatingPointError:

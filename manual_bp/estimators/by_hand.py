@@ -1,62 +1,17 @@
 """The estimators of `manual_bp`: NumPy arithmetic and hand-written gradients."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from manual_bp.arrays import Array
-from manual_bp.backprop import model_gradient
 from manual_bp.estimators.base import load_among
 from manual_bp.estimators.classifiers import ConvNet, Perceptron
-from manual_bp.estimators.engine import Engine, Penalties, Steps, Table, batch_of
+from manual_bp.estimators.engine import Engine
 from manual_bp.estimators.kernel.classifier import KernelMachine
 from manual_bp.estimators.neighbors import Neighbors
+from manual_bp.estimators.numpy_engine import NumPyEngine
 from manual_bp.estimators.polynomial import PolynomialMap as PolynomialMap
 from manual_bp.estimators.polynomial import polynomial_length as polynomial_length
 from manual_bp.estimators.quadratic import Quadratic
 from manual_bp.estimators.storage import PathLike
-from manual_bp.kernel_backprop import fit_gradient, loss_derivatives, norm_gradient
-from manual_bp.model import Batch, Design
-from manual_bp.optimisers import Rule, initial_memory, update
-
-
-class NumPyEngine(Engine):
-    name = "manual_bp"
-
-    def start(self, thetas: Sequence[Array], memory: Sequence[Array] | None, rule: Rule) -> Any:
-        own = [np.array(theta) for theta in thetas]
-        return own, initial_memory(own, rule) if memory is None else [np.array(part) for part in memory]
-
-    def weights(self, state: Any) -> list[Array]:
-        return [theta.copy() for theta in state[0]]
-
-    def memory(self, state: Any) -> list[Array]:
-        return [part.copy() for part in state[1]]
-
-    def descend(
-        self, state: Any, table: Table, gathered: bool, steps: Steps, penalties: Penalties, design: Design, rule: Rule
-    ) -> tuple[Any, Array]:
-        (thetas, memory), costs = state, np.empty(len(steps.rows))
-        lam = penalties.decay * steps.rows.shape[1]
-        for i, step in enumerate(map(Steps._make, zip(*steps, strict=True))):
-            where = i if gathered else step.rows
-            batch = batch_of(Table(*[part[where] for part in table]), step, design, penalties.dropout)
-            costs[i], grads = model_gradient(thetas, batch, lam, design)
-            update(thetas, grads, memory, rule, float(step.rate), int(step.number))
-        return state, costs
-
-    def cost_and_grad(self, thetas: list[Array], batch: Batch, lam: float, design: Design) -> tuple[Array, list[Array]]:
-        return model_gradient(thetas, batch, lam, design)
-
-    def fit_gradient(self, coefs: tuple[Array, Array], K: Array, Y: Array, weights: Array, loss: str) -> Any:
-        return fit_gradient(coefs, K, Y, weights, loss)[:2]
-
-    def loss_derivatives(self, z: Array, Y: Array, weights: Array, loss: str) -> tuple[Array, ...]:
-        return loss_derivatives(z, Y, weights, loss)
-
-    def norm_gradient(self, a: Array, K_centres: Array) -> tuple[Array, Array]:
-        return norm_gradient(a, K_centres)
 
 
 class _ByHand:

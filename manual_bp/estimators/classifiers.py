@@ -91,6 +91,11 @@ class ConvNet(Perceptron):
         if shape and (len(shape) > 3 or (expected and shape != expected)):
             wanted = f"of shape {expected}" if expected else "as (n_samples, height, width, channels)"
             raise ValueError(f"X has shape {X.shape}, but the model takes images {wanted}.")
+        if reset and shape and not expected and len(X.shape) == 4 and shape[0] <= 4 < shape[2]:
+            raise ValueError(
+                f"X has shape {X.shape}, which looks like channels first; pass X.transpose(0, 2, 3, 1). "
+                f"If the channels do come last, say so with image_shape={shape}."
+            )
         if reset:
             self._given_image = shape or expected
         return super()._checked_rows(np.asarray(X).reshape(len(X), math.prod(shape)) if shape else X, reset)

@@ -18,6 +18,11 @@ from manual_bp.model import Design, starting_weights
 from manual_bp.outputs import OUTPUTS
 
 
+class _ReadOnly(list[Array]):
+    def __setitem__(self, *_: Any) -> None:
+        raise TypeError("coefs_ and intercepts_ are copies; to change the weights, write into the arrays of thetas_.")
+
+
 class FittedNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
     _memory_rule: Any = None  # the rule that the optimiser's memory belongs to
     _design: Design
@@ -42,11 +47,11 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifie
     @property
     def coefs_(self) -> list[Array]:
         """As in scikit-learn: (inputs, units) per layer. For a dense first layer they apply to the raw features."""
-        return [self._folded(i)[:, 1:].T for i in range(len(self.thetas_))]
+        return _ReadOnly(self._folded(i)[:, 1:].T for i in range(len(self.thetas_)))
 
     @property
     def intercepts_(self) -> list[Array]:
-        return [self._folded(i)[:, 0] for i in range(len(self.thetas_))]
+        return _ReadOnly(self._folded(i)[:, 0] for i in range(len(self.thetas_)))
 
     @property
     def _n_features_out(self) -> int:
@@ -82,8 +87,8 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifie
         scaled: Any = partial(self._scaling.apply, dtype=dtype)
         # On many rows it pays to scale the first layer instead, unless large offsets would then cancel in its sums.
         if X.shape[0] > 2000 and not self._design.filters and not sparse.issparse(X):
-            shift, scale = self._scaling
-            if np.abs(shift * scale).max() < 20 and np.abs(np.log10(scale)).max() < 15:
+            shift, scale, fences = self._scaling
+            if fences is None and np.abs(shift * scale).max() < 20 and np.abs(np.log10(scale)).max() < 15:
                 thetas = [self._scaling.folded_into(thetas[0]).astype(dtype), *thetas[1:]]
                 scaled, entries = partial(np.asarray, dtype=dtype), 4 * entries
         with np.errstate(over="ignore", invalid="ignore"):
@@ -131,11 +136,11 @@ class FittedNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifie
         document = {"design": self._design._asdict(), "multilabel": self._multilabel, "progress": asdict(run.progress)}
         arrays = {"theta": run.thetas, "memory": run.memory or [], "best": run.best or []}
         tensors = {key: array for name, parts in arrays.items() for key, array in storage.numbered(name, parts).items()}
-        return document, tensors | self._scaling._asdict()
+        return document, tensors | self._scaling.tensors()
 
     def _relearn(self, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
         self._design = Design(**{name: storage.from_plain(value) for name, value in document["design"].items()})
-        self._scaling, self._multilabel = Scaling(tensors["shift"], tensors["scale"]), document["multilabel"]
+        self._scaling, self._multilabel = Scaling.from_tensors(tensors), document["multilabel"]
         self.n_features_in_ = len(tensors["shift"])
         run = stored_run(document, tensors)
         expected = [theta.shape for theta in starting_weights(self._design, self.n_features_in_, 0, np.dtype("f"))]

@@ -12,11 +12,11 @@ from manual_bp.arrays import Array
 from manual_bp.estimators.engine import Engine, Penalties, Steps, batch_of
 from manual_bp.estimators.rows import Rows
 from manual_bp.estimators.scaling import blocks
-from manual_bp.estimators.schedule import Progress
+from manual_bp.estimators.schedule import Progress, mean_cost
 from manual_bp.model import Batch, Design
 from manual_bp.optimisers import Rule
 from manual_bp.outputs import OUTPUTS
-from manual_bp.training import diverged, quasi_newton
+from manual_bp.training import diverged, finite, quasi_newton
 
 _ENTRIES_AT_ONCE = 2**21  # of the widest layer, when a whole set is evaluated
 
@@ -35,6 +35,10 @@ class Job(NamedTuple):
     validation: Part | None
     total_weight: float  # the m of λ/2m: the training rows' number, or their total weight if that is more
     batch: int
+
+    def next_steps(self, progress: Progress, settings: Any, schedule: str) -> Steps:
+        numbers, dtype = self.training.numbers, self.training.rows.dtype
+        return progress.next_steps(numbers, self.batch, dtype, settings.shuffle, schedule, settings.power_t)
 
     def decay(self, alpha: Any) -> float:
         """λ/m. By default λ is 1, or less below 100 rows, which that much would flatten."""
@@ -88,7 +92,7 @@ def one_epoch(job: Job, state: Any, steps: Steps, penalties: Penalties, rule: Ru
     for table, gathered, run in job.training.rows.feed(steps):
         state, part = job.engine.descend(state, table, gathered, run, penalties, job.design, rule)
         costs.append(np.asarray(part))  # waiting here keeps streamed runs from piling up in memory
-    return state, np.average(np.concatenate(costs, axis=-1), axis=-1, weights=1 / steps.boost)
+    return state, mean_cost(np.concatenate(costs, axis=-1), steps)
 
 
 def descend(job: Job, run: Run, settings: Any, rule: Rule, schedule: str, save: Callable[[Run], None] | None) -> Run:
@@ -96,9 +100,13 @@ def descend(job: Job, run: Run, settings: Any, rule: Rule, schedule: str, save: 
     engine, progress, best = job.engine, run.progress, run.best
     state = engine.start(run.thetas, run.memory, rule)
     penalties = Penalties(job.decay(settings.alpha), float(settings.dropout) or None)
+
+    def so_far() -> Run:
+        return Run(finite(engine.weights(state), len(progress.losses)), engine.memory(state), best, progress)
+
     with _progress_bar(settings.verbose and engine.rank == 0, engine.device, progress) as show:
         while not progress.reason:
-            steps = progress.next_steps(job.training.numbers, job.batch, settings, schedule, job.training.rows.dtype)
+            steps = job.next_steps(progress, settings, schedule)
             state, loss = one_epoch(job, state, steps, penalties, rule)
             if has_diverged(loss, settings):
                 raise diverged(len(progress.losses) + 1)
@@ -107,18 +115,11 @@ def descend(job: Job, run: Run, settings: Any, rule: Rule, schedule: str, save: 
             best = thetas if progress.note(float(loss), validate(job, thetas), settings.tol) and thetas else best
             progress.decide(settings, schedule)
             if save and not progress.reason and len(progress.losses) % settings.checkpoint_every == 0:
-                save(_checked(Run(engine.weights(state), engine.memory(state), best, progress)))
+                save(so_far())
             show()
-    run = _checked(Run(engine.weights(state), engine.memory(state), best, progress))
+    run = so_far()
     if save:
         save(run)
-    return run
-
-
-def _checked(run: Run) -> Run:
-    # Each cost is taken before its step, so the last step is not covered by the loop's check.
-    if not all(np.isfinite(theta).all() for theta in run.thetas):
-        raise diverged(len(run.progress.losses))
     return run
 
 

@@ -51,9 +51,13 @@ class NetworkClassifier(FittedNetwork):
             previous = self._run if self.warm_start and self.__sklearn_is_fitted__() else None
             job, run = self._prepare(X, y, sample_weight, (X_val, y_val, sample_weight_val), previous)
             if self.solver == "lbfgs":
-                return self._adopt(lbfgs(job, run, self))
-            run, save = self._resumed(job, run) if self.checkpoint else (run, None)
-            return self._adopt(descend(job, run, self, self._rule(), self._schedule(), save))
+                run = lbfgs(job, run, self)
+            else:
+                run, save = self._resumed(job, run) if self.checkpoint else (run, None)
+                run = descend(job, run, self, self._rule(), self._schedule(), save)
+            self._adopt(run._replace(progress=run.progress.after(previous.progress)) if previous else run)
+            self.n_iter_ = len(run.progress.losses)
+        return self
 
     @available_if(lambda self: self.solver != "lbfgs")
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -72,6 +76,7 @@ class NetworkClassifier(FittedNetwork):
             progress = replace(
                 progress, epochs=len(progress.losses) + 1, peak=run.progress.peak, decay_from=0, reason=""
             )
+            memory = memory if previous and previous.thetas[0].dtype == run.thetas[0].dtype else None
             progress.step = progress.step if memory else 0
             # The penalty is spread over all the rows so far, as if they were one training set.
             job = job._replace(total_weight=job.total_weight + progress.seen)
@@ -109,7 +114,12 @@ class NetworkClassifier(FittedNetwork):
         job = self._job(
             engine, X, labels.encoded(y, self.classes_, self._multilabel), weights, validation, previous, seed
         )
-        thetas = self.thetas_ if previous else starting_weights(design, X.shape[1], seed, job.training.rows.dtype)
+        dtype = job.training.rows.dtype
+        thetas = (
+            [theta.astype(dtype) for theta in self.thetas_]
+            if previous
+            else starting_weights(design, X.shape[1], seed, dtype)
+        )
         steps = -(-len(job.training.numbers) // job.batch)
         epochs = self.max_iter if self.max_iter != "auto" else 200 if self.solver == "lbfgs" else default_epochs(steps)
         return job, Run(thetas, None, None, Progress(seed, int(epochs), self._peak_rate()))
@@ -156,12 +166,12 @@ class NetworkClassifier(FittedNetwork):
         numbers, counted = np.flatnonzero((all_weights > 0) & ~held), np.where(held, 0, all_weights)
         is_wide = X.dtype != np.float32 and len(all_weights) * X.shape[1] <= _FLOAT64_UP_TO
         dtype = np.dtype(("float64" if is_wide else "float32") if self.dtype == "auto" else self.dtype)
-        dtype = previous.thetas[0].dtype if previous else dtype
+        dtype = previous.thetas[0].dtype if previous and self.dtype == "auto" else dtype
         if previous is None:
             self._scaling = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]))
             if self.scale and (validation is not None or len(numbers) >= _FEWEST_TO_SCALE):
                 channels = self._design.image[2] if self._design.filters else 0
-                self._scaling = learn_scaling(X, counted[own], channels, engine.join)
+                self._scaling = learn_scaling(X, counted[own], channels, engine, fenced=True)
         rows = Rows(X, targets, all_weights[own] * (len(numbers) / counted.sum()), self._scaling, dtype, engine)
         checks = (
             self._validation(engine, validation, factors, dtype)

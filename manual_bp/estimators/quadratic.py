@@ -53,7 +53,7 @@ class Quadratic(Classifier):
         return _CANDIDATES if self.shrinkage == "auto" else np.array([float(self.shrinkage)])
 
     def _fit_classes(self, engine: Engine, X: Any, targets: np.ndarray, weights: np.ndarray, dtype: np.dtype) -> None:
-        scaling, gaussians = learn_scaling(X, weights, 0, engine.join), []
+        scaling, gaussians = learn_scaling(X, weights, 0, engine), []
         for number in range(len(self.classes_)):
             members = np.flatnonzero(targets == number)
             rows, shares = scaling.apply(X[members], dtype), (weights[members] / weights[members].sum()).astype(dtype)
@@ -124,13 +124,13 @@ class Quadratic(Classifier):
         return np.array([gaussian.mean for gaussian in self._gaussians]) / self._scaling.scale + self._scaling.shift
 
     def _learned(self) -> storage.Contents:
-        tensors = self._scaling._asdict() | {"priors": self.priors_}
+        tensors = self._scaling.tensors() | {"priors": self.priors_}
         for name, arrays in zip(Gaussian._fields, zip(*self._gaussians, strict=True), strict=True):
             tensors |= storage.numbered(name, list(arrays))
         return {"shrinkage": self.shrinkage_}, tensors
 
     def _relearn(self, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
-        self._scaling, self.priors_ = Scaling(tensors["shift"], tensors["scale"]), tensors["priors"]
+        self._scaling, self.priors_ = Scaling.from_tensors(tensors), tensors["priors"]
         self._gaussians = list(map(Gaussian, *(storage.listed(name, tensors) for name in Gaussian._fields)))
         self.shrinkage_, self.n_features_in_ = document["shrinkage"], len(tensors["shift"])
 

@@ -1,29 +1,44 @@
 """Bringing features to one scale, so that the defaults work on raw columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from manual_bp.arrays import Array
+from manual_bp.estimators.engine import Engine
 
 _BLOCK_ENTRIES = 2**18  # a block of rows stays in the processor's cache
 
 
 class Scaling(NamedTuple):
-    """The network sees (x − shift) · scale."""
+    """The model sees (x − shift) · scale. In a column with outliers, x beyond a fence is first drawn in."""
 
     shift: np.ndarray
     scale: np.ndarray
+    fences: np.ndarray | None = None  # (2, features), infinite where there is none
 
     def apply(self, rows: Any, dtype: np.dtype, out: np.ndarray | None = None) -> np.ndarray:
         rows = rows.toarray() if sparse.issparse(rows) else rows
         out = np.empty(rows.shape, dtype) if out is None else out
-        wide = np.result_type(rows.dtype, dtype)  # a large offset must come off before the rows are narrowed
-        if wide == out.dtype:
-            return np.multiply(np.subtract(rows, self.shift.astype(wide), out), self.scale.astype(wide), out)
-        return np.multiply(rows - self.shift, self.scale, out, casting="same_kind")
+        # A large offset must come off before the rows are narrowed.
+        if np.result_type(rows.dtype, dtype) == out.dtype and self.scale.max() < 1e30:
+            np.multiply(np.subtract(rows, self.shift.astype(dtype), out), self.scale.astype(dtype), out)
+        else:
+            np.multiply(rows - self.shift, self.scale, out, casting="same_kind")
+        if self.fences is not None:
+            fenced = np.flatnonzero(np.isfinite(self.fences[0]))
+            raw, scale = rows[:, fenced], self.scale[fenced]
+            inside = raw.clip(*self.fences[:, fenced])
+            out[:, fenced] = (inside - self.shift[fenced]) * scale + np.arcsinh((raw - inside) * scale)
+        return out
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {name: part for name, part in self._asdict().items() if part is not None}
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, np.ndarray]) -> "Scaling":
+        return cls(tensors["shift"], tensors["scale"], tensors.get("fences"))
 
     def folded_into(self, theta: np.ndarray) -> np.ndarray:
         """A first layer that takes raw features, in float64."""
@@ -36,25 +51,56 @@ def blocks(rows: int, width: int, entries: int = _BLOCK_ENTRIES) -> Iterator[sli
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
-def learn_scaling(X: Any, weights: np.ndarray, groups: int, join: Callable[[Array], list[Array]]) -> Scaling:
-    """Centre each feature and divide by its spread. With `groups`, every `groups`-th column shares its statistics."""
-    total, mean, squares, low, high = _merged(np.concatenate(join(_summary(X, weights)[None])))
-    if groups:
-        by_channel = np.array([total, mean, squares, low, high]).reshape(5, -1, groups).transpose(1, 0, 2)
-        total, mean, squares, low, high = np.tile(_merged(by_channel), X.shape[1] // groups)
+def learn_scaling(X: Any, weights: np.ndarray, groups: int, engine: Engine, fenced: bool = False) -> Scaling:
+    """Centre each feature and divide by its spread. With `groups`, every `groups`-th column shares its statistics.
+
+    With `fenced`, a few far values cannot flatten the rest of their column.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        summary = _merged(np.concatenate(engine.join(_summary(X, weights)[None])))
+        fences = _fences(X, weights, summary[3:], engine) if fenced and not groups and not sparse.issparse(X) else None
+        if fences is not None:
+            summary = _merged(np.concatenate(engine.join(_summary(X, weights, fences)[None])))
+        if groups:
+            summary = np.tile(_merged(summary.reshape(5, -1, groups).transpose(1, 0, 2)), X.shape[1] // groups)
+    total, mean, squares, low, high = summary
     # By its deviation alone, a pixel or a category that is almost always 0 would become enormous when it is not.
-    spread = np.maximum(np.sqrt(squares / total), (high - low) / 8)
+    spread = np.maximum(np.sqrt(np.where(np.isfinite(squares), squares, 0) / total), high / 8 - low / 8)
     spread = np.where(high > low, spread, np.maximum(np.abs(mean), 1))
     shift = mean if X.dtype != np.float32 else mean.astype(np.float32).astype(np.float64)
-    return Scaling(shift, 1 / spread)
+    return Scaling(shift, 1 / np.maximum(spread, 1e-300), fences)
 
 
-def _summary(X: Any, weights: np.ndarray) -> np.ndarray:
+def _fences(X: np.ndarray, weights: np.ndarray, extremes: np.ndarray, engine: Engine) -> np.ndarray | None:
+    """For columns that reach over ten times the width of their middle nine tenths beyond it, at twice that width."""
+    # The sample goes by a row's number among all processes' rows, so it does not depend on how they are shared out.
+    join, rank = engine.join, engine.rank
+    counts = np.concatenate(join(np.array([len(X)])))
+    size = min(counts.sum(), np.clip(2**22 // X.shape[1], 60, 500))
+    numbers = np.random.default_rng(0).choice(counts.sum(), size, replace=False) - counts[:rank].sum()
+    numbers = np.sort(numbers[(numbers >= 0) & (numbers < len(X))])
+    sample, shares = (np.concatenate(join(np.asarray(part[numbers], np.float64))) for part in (X, weights))
+    if not shares.any():
+        return None
+    order = np.argsort(sample, axis=0)
+    below = np.cumsum(shares[order], axis=0)
+    low, lower, upper, high = (
+        sample[order[(below < share * below[-1]).sum(axis=0), range(X.shape[1])], range(X.shape[1])]
+        for share in (0.0501, 0.2501, 0.7499, 0.9499)
+    )
+    width = high - low
+    # Where most rows are equal, as with pixels and counts, the others are not outliers but all that the column says.
+    has_outliers = (upper > lower) & (np.maximum(low - extremes[0], extremes[1] - high) > 10 * width)
+    fences = np.where(has_outliers, [low - 2 * width, high + 2 * width], [[-np.inf], [np.inf]])
+    return fences if has_outliers.any() else None
+
+
+def _summary(X: Any, weights: np.ndarray, fences: np.ndarray | None = None) -> np.ndarray:
     """Per column: total weight, mean, sum of squared deviations, lowest and highest value."""
     summary = None
     width = X.nnz // X.shape[0] // 8 if sparse.issparse(X) else X.shape[1]
     for block in blocks(X.shape[0], width):
-        rows, w = X[block], weights[block]
+        rows, w = X[block] if fences is None else X[block].clip(*fences), weights[block]
         if not w.all():
             rows, w = rows[w > 0], w[w > 0]
         if len(w):

@@ -1,7 +1,7 @@
 """The course of a fit: batch order, learning rate, history and when to stop."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,12 @@ def default_epochs(steps_per_epoch: int) -> int:
     return int(np.clip(round(_STEPS / steps_per_epoch), _FEWEST_EPOCHS, _MOST_EPOCHS))
 
 
+def mean_cost(costs: np.ndarray, steps: Steps) -> Any:
+    """Over the rows of these steps, from the mean of each."""
+    shares = 1 / steps.boost
+    return costs @ shares / shares.sum()
+
+
 @dataclass
 class Progress:
     """All that a checkpoint needs beside the weights and the optimiser's memory. It is plain JSON."""
@@ -37,17 +43,24 @@ class Progress:
     stalled: int = 0  # epochs without improvement
     reason: str = ""  # why it stopped; empty until then
 
-    def next_steps(self, numbers: np.ndarray, batch: int, settings: Any, schedule: str, dtype: np.dtype) -> Steps:
+    def next_steps(
+        self,
+        numbers: np.ndarray,
+        batch: int,
+        dtype: np.dtype,
+        shuffle: bool,
+        schedule: str = "constant",
+        power: float = 0,
+    ) -> Steps:
         """One epoch over these rows. It depends on nothing but this object, so a resumed run repeats it."""
         rng = np.random.default_rng([self.seed, len(self.losses)])
         count = -(-len(numbers) // batch)
-        rows: np.ndarray = np.full(count * batch, -1, np.int32)
-        rows[: len(numbers)] = rng.permutation(numbers) if settings.shuffle else numbers
-        rows = rows.reshape(count, batch)
-        if count == 1:  # rounded up, so that the folds of a small table share one compiled program
-            rows = np.pad(rows, ((0, 0), (0, -batch % 16 if batch > 16 else 0)), constant_values=-1)
+        # A lone batch is rounded up, so that the folds of a small table share one compiled program.
+        rows: np.ndarray = np.full(count * batch + (-batch % 16 if count == 1 and batch > 16 else 0), -1, np.int32)
+        rows[: len(numbers)] = rng.permutation(numbers) if shuffle else numbers
+        rows = rows.reshape(count, -1)
         boost = rows.shape[1] / (rows >= 0).sum(axis=1)
-        rate = self._rates(len(self.losses) + np.arange(count) / count, count, schedule, settings.power_t)
+        rate = self._rates(len(self.losses) + np.arange(count) / count, count, schedule, power)
         keys = rng.integers(2**32, size=count, dtype=np.uint32)
         return Steps(
             rows, boost.astype(dtype), rate.astype(dtype), self.step + 1 + np.arange(count, dtype=np.int32), keys
@@ -67,6 +80,10 @@ class Progress:
     def count(self, steps: Steps, rows: int) -> None:
         self.step += len(steps.rows)
         self.seen += rows
+
+    def after(self, earlier: "Progress") -> "Progress":
+        """With the training history of the fit that this one went on from."""
+        return replace(self, losses=earlier.losses + self.losses, seen=earlier.seen + self.seen)
 
     def note(self, loss: float, validation: tuple[float, float] | None, tol: float) -> bool:
         """Add an epoch to the history. True if it is the best so far."""

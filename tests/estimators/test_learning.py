@@ -140,6 +140,8 @@ def test_colour_images_flat_or_not():
     assert model.score(images.reshape(90, -1), y) > 0.95
     with pytest.raises(ValueError, match=r"takes images of shape \(6, 8, 3\)"):
         model.predict(images.transpose(0, 2, 1, 3))
+    with pytest.raises(ValueError, match="channels first"):
+        model.fit(images.transpose(0, 3, 1, 2), y)
 
 
 def test_dropout_drops_its_share_independently():
@@ -195,3 +197,34 @@ def test_four_rows_are_enough_for_xor(solver):
 def test_a_sweep_never_picks_a_run_that_blew_up(digits):
     result = jax_impl.sweep(jax_impl.MLPClassifier((9,), max_iter=5), *digits, learning_rate_init=["auto", 1e30])
     assert (result.best_index, np.isnan(result.scores).tolist()) == (0, [False, True])
+
+
+@pytest.mark.parametrize("kind", ["MLPClassifier", "KernelClassifier"])
+@pytest.mark.parametrize("far", [9999, -1e12])
+def test_an_outlier_does_not_flatten_its_column(kind, far, tmp_path):
+    X = np.random.default_rng(0).normal(size=(600, 2)) * [1, 1000]
+    y = X[:, 0] > 0
+    X[:3, 0] = far
+    getattr(manual_bp, kind)(random_state=0).fit(X[:300], y[:300]).save(tmp_path / "model")
+    assert manual_bp.load(tmp_path / "model").score(X, y) > 0.96
+
+
+@pytest.mark.parametrize(("unit", "dtype"), [(1e160, "f8"), (1e-160, "f8"), (1e-40, "f4"), (1e36, "f4")])
+def test_any_unit_will_do(unit, dtype):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    rows, y = (X * unit).astype(dtype), X[:, 0] > 0
+    assert manual_bp.MLPClassifier(random_state=0).fit(rows, y).score(rows, y) > 0.97
+
+
+def test_a_warm_start_goes_on(digits):
+    model = manual_bp.MLPClassifier(max_iter=3, warm_start=True, random_state=0).fit(*digits)
+    model.set_params(dtype="float32").fit(*digits)
+    assert (len(model.loss_curve_), model.n_iter_, model.t_, model.thetas_[0].dtype) == (6, 3, 2400, np.float32)
+    assert model.loss_curve_[3] <= model.loss_curve_[2]
+    with pytest.raises(TypeError, match="thetas_"):
+        model.coefs_[0] = 0
+
+
+def test_an_optimiser_may_hold_a_random_key(digits):
+    model = jax_impl.MLPClassifier((8,), solver=optax.noisy_sgd(0.1, key=0), max_iter=5, random_state=0).fit(*digits)
+    assert model.loss_curve_[-1] < model.loss_curve_[0]

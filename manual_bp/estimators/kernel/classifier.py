@@ -106,7 +106,7 @@ class KernelMachine(Classifier):
         is_free = (self.alpha if self.kernel == "linear" else self.gamma) == "auto" and not callable(self.kernel)
         if not self.standardize or (self.standardize == "auto" and not is_free):
             return [as_given]
-        standard = learn_scaling(data.X, data.weights, 0, engine.join)
+        standard = learn_scaling(data.X, data.weights, 0, engine, fenced=True)._replace(fences=None)
         return [standard, as_given] if self.standardize == "auto" else [standard]
 
     def _scaled(self, X: np.ndarray, dtype: Any) -> np.ndarray:
@@ -183,14 +183,14 @@ class KernelMachine(Classifier):
         document = {"kernel": self._kernel._asdict(), "sharpness": self._sharpness}
         document |= {name: getattr(self, f"{name}_") for name in _NUMBERS}
         tensors = {"centers": self._centres, "dual_coef": self.dual_coef_, "intercept": self.intercept_}
-        return document, tensors | self._scaling._asdict()
+        return document, tensors | self._scaling.tensors()
 
     def _relearn(self, document: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
         self._kernel, self._sharpness = Kernel(**document["kernel"]), document["sharpness"]
         for name in _NUMBERS:
             setattr(self, f"{name}_", document[name])
         self._centres, self.dual_coef_, self.intercept_ = tensors["centers"], tensors["dual_coef"], tensors["intercept"]
-        self._scaling, self.n_features_in_ = Scaling(tensors["shift"], tensors["scale"]), len(tensors["shift"])
+        self._scaling, self.n_features_in_ = Scaling.from_tensors(tensors), len(tensors["shift"])
 
 
 _NUMBERS = ("gamma", "alpha", "n_iter", "converged")
