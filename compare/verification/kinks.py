@@ -40,12 +40,29 @@ def outside_subgradients(subject: Subject, here: Evidence, as_autodiff: np.ndarr
         return outside
     # Entry by entry is not enough: a tied maximum may share its gradient out, but not hand each entry all of it.
     centre = around.mean(axis=0)
+    if _beyond_a_ball(subject, here, around, np.where(high - low > slack, given - centre, 0)):
+        return (high - low > slack) & (np.abs(given - centre) > slack)
     _, strengths, axes = np.linalg.svd((around - centre) / slack, full_matrices=False)
     axes = axes[strengths > 1]
     if len(axes) > 0.6 * pairs:  # more kinks than the samples can span
         return outside
     offset = (given - centre) / slack
     return np.abs(offset - offset @ axes.T @ axes) > 100
+
+
+def _beyond_a_ball(subject: Subject, here: Evidence, around: np.ndarray, offset: np.ndarray) -> bool:
+    """At the tip of a norm the subgradients form a ball, and a step in any direction finds its edge in that one."""
+    length, centre = np.linalg.norm(offset), around.mean(axis=0)
+    if not 0 < length < np.inf:
+        return False
+    way = offset / length
+    outcome = subject.call(here.x + max(1e-9, 1e3 * here.eps) * np.abs(here.steps * way).max() * way)
+    if outcome is None:
+        return False
+    edge = outcome.gradient - centre
+    radius = edge @ way
+    is_ball = np.linalg.norm(edge - radius * way) < 1e-3 * radius and ((around - centre) @ way).max() < 1.001 * radius
+    return bool(is_ball and length > 1.01 * radius)
 
 
 def _confirmed(subject: Subject, here: Evidence, outside: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -55,6 +55,7 @@ class Surroundings:
         self._holders: list[_Holder] = []
         self._places: list[tuple[_Holder, Any]] = []  # where an array or a piece of a library sits
         self._arrays: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._tables: list[tuple[Any, Any]] = []  # pandas objects, each with a copy
         self._rewinds: list[Callable[[], None]] = [
             partial(random.setstate, random.getstate()),
             partial(np.random.set_state, np.random.get_state()),
@@ -75,6 +76,7 @@ class Surroundings:
         self._written = {key for key, (array, backup) in self._arrays.items() if _differs(array, backup)}
         self._after_each_call = [partial(np.copyto, *self._arrays[key]) for key in self._written]
         self._after_each_call += [holder.reset for holder in self._holders if holder.changed()]
+        self._after_each_call += [partial(_put_back, *pair) for pair in self._tables if not pair[0].equals(pair[1])]
 
     def rewind_randomness(self) -> None:
         for rewind in self._rewinds:
@@ -88,6 +90,8 @@ class Surroundings:
             for array, backup in self._arrays.values():
                 if _differs(array, backup):
                     np.copyto(array, backup)
+            for table, backup in self._tables:
+                _put_back(table, backup)
         for undo in self._after_each_call or []:
             undo()
 
@@ -157,6 +161,10 @@ class Surroundings:
             self._rewinds.append(partial(item.set_state, item.get_state(legacy=False)))
         elif issubclass(kind, random.Random) and kind is not random.SystemRandom:
             self._rewinds.append(partial(item.setstate, item.getstate()))
+        elif "pandas" in sys.modules and isinstance(
+            item, sys.modules["pandas"].DataFrame | sys.modules["pandas"].Series
+        ):
+            self._tables.append((item, item.copy()))
         elif issubclass(kind, tuple):
             return list(item)
         elif issubclass(kind, dict | list):
@@ -234,6 +242,11 @@ def _refill(items: Any, start: list[Any]) -> None:
     if len(items) != len(start) or any(map(operator.is_not, items, start)):
         items.clear()
         (items.update if isinstance(items, set) else items.extend)(start)
+
+
+def _put_back(table: Any, backup: Any) -> None:
+    if not table.equals(backup):
+        table.__init__(backup.copy())  # the one public way to replace its columns and index in place
 
 
 def _differs(array: np.ndarray, backup: np.ndarray) -> bool:

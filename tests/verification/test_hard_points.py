@@ -208,3 +208,12 @@ def test_a_function_that_never_returns_elsewhere_still_gets_a_verdict():
         return np.sum(np.sin(w)), np.cos(w)
 
     assert verdict(function, np.array([0.0, 2.0])) == "agree"
+
+
+@pytest.mark.parametrize(("entry", "verdict"), [(0, "agree"), (0.5, "agree"), (0.55, "disagree"), (1, "disagree")])
+def test_a_norms_subgradient_at_zero_lies_in_the_unit_ball(entry, verdict):
+    def cost_and_grad(w):
+        norm = np.sqrt(w @ w)
+        return norm + np.sum(np.exp(w)), (w / norm if norm else np.full(4, entry)) + np.exp(w)
+
+    assert compare.verify(cost_and_grad, np.zeros(4)).verdict == verdict

@@ -6,6 +6,7 @@ from collections import deque
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -88,3 +89,15 @@ def test_queues_sets_and_sparse_matrices_are_put_back():
     recent, seen, matrix = deque(), set(), sparse.csr_array(np.eye(2))
     assert compare.verify(function, np.array([0.3, 0.4]), recent, seen, matrix).verdict == "agree"
     assert (len(recent), seen, matrix.data.tolist()) == (0, set(), [1, 1])
+
+
+def test_a_table_that_the_function_edits_is_put_back():
+    def cost_and_grad(w, table):
+        y = table.pop("y").to_numpy()
+        table["x"] *= 2
+        misses = table["x"].to_numpy() * w - y
+        return misses @ misses / 2, misses @ table["x"].to_numpy()
+
+    table = pd.DataFrame({"x": [1.0, 2, 4], "y": [3.0, 1, 2]})
+    assert compare.verify(cost_and_grad, 0.3, table).verdict == "agree"
+    assert table.to_dict("list") == {"x": [1, 2, 4], "y": [3, 1, 2]}
