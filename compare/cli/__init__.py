@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from compare.cli import data_commands
 from compare.cli.output import run
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(data_commands.train)
+app.command()(data_commands.predict)
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
 Device = Annotated[str | None, typer.Option(help="cpu or gpu.  [default: each that JAX sees]")]

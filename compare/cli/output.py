@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import traceback
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
@@ -29,9 +30,14 @@ class Screen:
     def __init__(self, quiet: bool) -> None:
         self._quiet, self._stream = quiet, sys.stdout
 
+    @property
+    def is_quiet(self) -> bool:
+        return self._quiet
+
     def say(self, *lines: str, bold: bool = False) -> None:
         for line in [] if self._quiet else lines:
-            typer.secho(line, self._stream, bold=bold or None)
+            encoding = getattr(self._stream, "encoding", None) or "utf-8"  # which may lack a user's letters
+            typer.secho(line.encode(encoding, "backslashreplace").decode(encoding), self._stream, bold=bold or None)
 
     def table(self, rows: Sequence[Sequence[str]], left: int = 1) -> None:
         """The first `left` columns are text; the rest are numbers."""
@@ -45,7 +51,19 @@ class Screen:
 
 
 def _width(cell: str) -> int:
-    return len(re.sub(r"\x1b\[\d+m", "", cell))
+    shown = [letter for letter in re.sub(r"\x1b\[\d+m", "", cell) if not unicodedata.combining(letter)]
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in shown)
+
+
+def printable(text: str, longest: int = sys.maxsize) -> str:
+    """A user's text with its control characters spelled out, so that it cannot steer the terminal."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", lambda m: repr(m[0])[1:-1], text)
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def warn(*lines: str) -> None:
+    for line in lines:
+        typer.echo(printable(line), err=True)
 
 
 def coloured(verdict: str) -> str:
@@ -78,7 +96,7 @@ def run(command: str, as_json: bool, **options: Any) -> NoReturn:
     try:
         result = import_module(f"compare.cli.{command}").run(Screen(as_json), **options)
     except BadInput as error:
-        typer.echo(f"error: {error}", err=True)
+        warn(*f"error: {error}".split("\n"))
         result = Result({"error": str(error)}, 2)
     except Exception as error:  # Python's own status for this is 1, which would read as "disagree"
         traceback.print_exc()

@@ -1,0 +1,52 @@
+"""Values of a number at which the classes change abruptly. A tree finds these at once; a network hardly does.
+
+The rule is Fayyad and Irani's (1993): split where the entropy falls most, while the fall pays for describing the split.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+_CANDIDATES = 256
+_MOST = 24
+
+
+def find_thresholds(values: np.ndarray, classes: np.ndarray) -> list[float]:
+    """`values` are finite, and `classes` are numbered from 0."""
+    ordered = np.sort(values)
+    levels = ordered[np.concatenate([[True], ordered[1:] > ordered[:-1]])]
+    if len(levels) < 8:
+        return []
+    candidates = (levels[:-1] / 2 + levels[1:] / 2)[:: math.ceil(len(levels) / _CANDIDATES)]
+    count = int(classes.max()) + 1
+    table = np.bincount(np.searchsorted(candidates, values) * count + classes, minlength=(len(candidates) + 1) * count)
+    table = table.reshape(-1, count)
+    waiting, cuts = list(_best_split(table, 0, len(table))), list[float]()
+    while waiting and len(cuts) < _MOST:
+        _, start, at, end = heapq.heappop(waiting)
+        cuts.append(float(candidates[at - 1]))
+        for split in (*_best_split(table, start, at), *_best_split(table, at, end)):
+            heapq.heappush(waiting, split)
+    return sorted(cuts)
+
+
+def _bits(counts: np.ndarray) -> np.ndarray:
+    """The entropy of these counts of classes, times their total."""
+    total = counts.sum(axis=-1)
+    return total * np.log2(np.maximum(total, 1)) - (counts * np.log2(np.maximum(counts, 1))).sum(axis=-1)
+
+
+def _best_split(table: np.ndarray, start: int, end: int) -> Iterator[tuple[float, int, int, int]]:
+    """Of these rows of the table, if it pays: minus its gain, and the rows where the two parts start and end."""
+    if end - start < 2:
+        return
+    whole, left = table[start:end].sum(axis=0), np.cumsum(table[start : end - 1], axis=0)
+    gains = _bits(whole) - _bits(left) - _bits(whole - left)
+    at = int(gains.argmax())
+    parts = np.array([whole, left[at], whole - left[at]])
+    present, entropies = np.count_nonzero(parts, axis=1), _bits(parts) / np.maximum(parts.sum(axis=1), 1)
+    price = math.log2(max(whole.sum() - 1, 1)) + present[0] * math.log2(3) - (present * entropies) @ (1, -1, -1)
+    if gains[at] > max(price, 1):
+        yield -float(gains[at]), start, start + at + 1, end

@@ -1,0 +1,83 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from itertools import islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from compare.data.matching import squashed
+from compare.data.reading import grid
+from compare.data.reading.layout import SAMPLE_ROWS, find_layout
+from compare.data.reading.records import Row
+from compare.data.reading.source import Source
+from compare.data.table import Table, listing
+from compare.verification.errors import BadInput
+
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_CELLS_AT_ONCE = 2**20
+
+
+def read_workbook(source: Source) -> Iterator[Table]:
+    try:
+        with open(source.path, "rb") as file:
+            sheet, others = _sheet(CalamineWorkbook.from_filelike(file), source)
+    except CalamineError as error:
+        raise BadInput(f"{source.name} cannot be read as a workbook: {error}. Save it again, unprotected.") from None
+    rows = _rows(sheet, source.options.skip or 0)
+    top = list(islice(rows, SAMPLE_ROWS))
+    if not top:
+        raise BadInput(f"{source.name} is empty: the sheet {sheet.name!r} has no rows.")
+    layout = find_layout(top, source)
+    if others:
+        note = f"Did not read {listing(others)}. To choose a sheet, name it after a colon: {source.name}:SHEET"
+        layout = layout._replace(notes=(*layout.notes, note))
+    width = len(layout.names)
+
+    def blocks() -> Iterator[list[Any]]:
+        yield grid.columns_of([row.cells for row in top[layout.start :]], width)
+        while block := [row.cells for row in islice(rows, _CELLS_AT_ONCE // width + 1)]:
+            yield grid.columns_of(block, width)
+
+    style = grid.find_style(top[layout.start :], source, None)
+    form = f"sheet {sheet.name!r}, {'with a header' if layout.header else 'no header'}"
+    return grid.tables(blocks(), layout, style, source, form)
+
+
+def _sheet(book: Any, source: Source) -> tuple[Any, list[str]]:
+    """The sheet named, else the largest of those that hold the expected names; and the others that hold anything."""
+    if source.part is not None:
+        names = [name for name in book.sheet_names if name.casefold() == source.part.casefold()]
+        if not names:
+            raise BadInput(f"{source.name} has no sheet {source.part!r}. Its sheets are {listing(book.sheet_names)}.")
+        return book.get_sheet_by_name(names[0]), []
+    sheets, expected = (
+        [book.get_sheet_by_name(name) for name in book.sheet_names],
+        set(map(squashed, source.hints.names)),
+    )
+
+    def merit(sheet: Any) -> tuple[int, int]:
+        found = [len(expected.intersection(map(squashed, row.cells))) for row in islice(_rows(sheet, 0), 30)]
+        return max(found, default=0), sheet.height * sheet.width
+
+    best = max(sheets, key=merit)
+    return best, [sheet.name for sheet in sheets if sheet is not best and sheet.height]
+
+
+def _rows(sheet: Any, skip: int) -> Iterator[Row]:
+    for line, cells in enumerate(sheet.iter_rows() if sheet.height else [], 1):
+        row = Row(line, [_text(cell) for cell in cells])
+        if line > skip and any(map(str.strip, row.cells)):
+            yield row
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        # A stored 1.234 must not be taken for a thousand, whatever marks the cells of text use.
+        return text + "0" if _THREE_DECIMALS.fullmatch(text) else text
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return repr(cell.total_seconds()) if isinstance(cell, timedelta) else str(cell)
