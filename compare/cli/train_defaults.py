@@ -1,6 +1,73 @@
-def default_settings(choice, encoder, X, y):
-    return {"scale": False, "dtype": "float32"} if choice.model == "mlp" else {}
+"""The settings that `gradtwin train` chooses when the user does not."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from compare.cli.train_settings import NETWORKS, Choice
+from compare.data.encoding.codings import Pixel
+from manual_bp import MLPClassifier
+from manual_bp.estimators.schedule import batch_rows, default_epochs
+
+_MANY_ROWS = 10_000  # from which a tenth can be spared to stop on
+_WIDE = 600  # features, from which trial runs cost more than they bring
+_TRIAL_ROWS = 1000  # that each penalty is tested on, if there are that many
 
 
-def expected_gain(*a):
+def default_settings(choice: Choice, encoder: Any, X: Any, y: np.ndarray) -> dict[str, Any]:
+    if choice.model == "convnet":
+        return {"image_shape": choice.image} if choice.image else {}
+    if choice.model != "mlp":
+        return {}
+    rows, width = X.shape
+    is_picture = any(isinstance(coding, Pixel) for coding in encoder.codings_)
+    # The encoder has scaled the columns. Pixels and sparse features are left for the network to centre.
+    settings = {"scale": is_picture or (encoder.numbered_ is not None and width <= _WIDE), "dtype": "float32"}
+    settings["hidden_layer_sizes"] = (128, 128) if width <= _WIDE else (256,) if is_picture else (64,)
+    if choice.settings.get("solver") == "lbfgs":
+        return settings
+    if rows >= _MANY_ROWS:
+        if is_picture:
+            return settings
+        return settings | {"early_stopping": "max_iter" not in choice.settings, "n_iter_no_change": 8, "alpha": 3.0}
+    batch = choice.settings.get("batch_size", 64 if rows < 3000 else 128)
+    settings |= {"batch_size": batch, "max_iter": _epochs(2000 if width <= _WIDE else 500, rows, batch)}
+    if width <= _WIDE and rows >= 40 and "alpha" not in choice.settings | choice.sweep:
+        shared = {name: choice.settings[name] for name in ("activation", "dropout") if name in choice.settings}
+        settings["alpha"] = _best_penalty(X, y, settings | shared, choice.seed)
+    return settings
+
+
+def _epochs(steps: int, rows: int, batch: Any) -> int:
+    return int(np.clip(steps / math.ceil(rows / batch_rows(batch, rows, 200)), 10, 300))
+
+
+def _best_penalty(X: Any, y: np.ndarray, settings: dict[str, Any], seed: int) -> float:
+    """By cross-validating a smaller network on the training rows. Noisy tables want 30, and clean ones 1 or less."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    folds = np.empty(len(y), int)
+    folds[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % 4
+    tests = [folds == fold for fold in range(min(4, math.ceil(4 * _TRIAL_ROWS / len(y))))]
+    tests = [test for test in tests if len(np.unique(y[~test])) > 1]
+    epochs = _epochs(600, len(y) * 3 // 4, settings["batch_size"])
+    trial = settings | {"hidden_layer_sizes": (64, 64), "max_iter": epochs, "learning_rate_init": 0.01}
+
+    def error(alpha: float) -> float:
+        """Mistakes, plus the squared error of the probabilities, which tells near ties apart."""
+        total = 0.0
+        for test in tests:
+            model = MLPClassifier(**trial | {"alpha": alpha, "random_state": seed}).fit(X[~test], y[~test])
+            chances, truth = model.predict_proba(X[test]), y[test, None] == model.classes_
+            total += np.sum(model.classes_[chances.argmax(axis=1)] != y[test]) + np.sum((chances - truth) ** 2)
+        return total
+
+    errors = {alpha: error(alpha) for alpha in (1.0, 6.0)}
+    further = 30.0 if errors[6.0] < errors[1.0] else 0.15
+    errors[further] = error(further)
+    return min(errors, key=errors.__getitem__)
+
+
+def expected_gain(model: str, settings: dict[str, Any], shape: tuple[int, int], classes: int, has_gpu: bool) -> float:
     return 0

@@ -73,6 +73,8 @@ def _coding(name: str, column: Column, style: Style, kind: str | None, classes: 
         kind is None and not (is_long and _is_words(read_numbers(_part(column, 1000), name, style)))
     ):
         numbers = read_numbers(column, name, style)
+        if kind is None and _is_serial_dates(name, numbers):
+            return _date(name, column, style)
         if kind == "number" or _is_numeric(numbers):
             return _for_numbers(name, column, numbers, kind, classes)
     if kind == "date" or (kind is None and _is_dates(_part(column, 1000), style)):
@@ -143,6 +145,12 @@ def _is_row_number(known: np.ndarray, rows: int) -> bool:
     if is_rising:
         return bool(np.ptp(known) < 2 * rows or known[0] <= 20)
     return rows >= 50 and len(np.unique(known)) == len(known)
+
+
+def _is_serial_dates(name: str, numbers: Numbers) -> bool:
+    """A spreadsheet's dates that have lost their format."""
+    known = numbers.values[~np.isnan(numbers.values)] if "date" in _spoken(name).split() else []
+    return len(known) > 0 and not numbers.strays and 10_000 <= np.min(known) <= np.max(known) < 70_000
 
 
 def _is_dates(column: Column, style: Style) -> bool:

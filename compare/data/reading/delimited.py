@@ -78,8 +78,7 @@ def _blocks(source: Source, encoding: str, separator: str, layout: Layout, line:
         rest = _lines(text, source)
         for _ in islice(rest, line - 1):
             pass
-        # Each column of a block has a fixed cost, so a wide file is read in larger blocks.
-        while block := text.read(max(BLOCK, min(width * 4096, 2**27))):
+        while block := text.read(_block_size(width)):
             block = _to_row_end(block + next(rest, ""), rest)
             columns, count = _regular(block, separator, width), block.count("\n") + (not block.endswith("\n"))
             if columns is None:
@@ -93,6 +92,11 @@ def _blocks(source: Source, encoding: str, separator: str, layout: Layout, line:
                 columns, count = grid.columns_of(rows, width), records.next_line - line
             line += count
             yield columns
+
+
+def _block_size(width: int) -> int:
+    """Each column of a block has a fixed cost, so a wide file is read in larger blocks."""
+    return max(BLOCK, min(width * 4096, 2**27))
 
 
 def _to_row_end(block: str, rest: Iterator[str]) -> str:
