@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from compare.cli.train_settings import NETWORKS, Choice
 from compare.data.encoding.codings import Pixel
@@ -17,26 +18,27 @@ _TRIAL_ROWS = 1000  # that each penalty is tested on, if there are that many
 
 
 def default_settings(choice: Choice, encoder: Any, X: Any, y: np.ndarray) -> dict[str, Any]:
-    if choice.model == "convnet":
-        return {"image_shape": choice.image} if choice.image else {}
-    if choice.model != "mlp":
-        return {}
     rows, width = X.shape
     is_picture = any(isinstance(coding, Pixel) for coding in encoder.codings_)
+    if choice.model == "convnet":  # the columns of an ordinary table are one line
+        return {"image_shape": choice.image or (1, width)} if choice.image or not is_picture else {}
+    if choice.model != "mlp":
+        return {}
     # The encoder has scaled the columns. Pixels and sparse features are left for the network to centre.
     settings = {"scale": is_picture or (encoder.numbered_ is not None and width <= _WIDE), "dtype": "float32"}
-    settings["hidden_layer_sizes"] = (128, 128) if width <= _WIDE else (256,) if is_picture else (64,)
+    settings["hidden_layer_sizes"] = (128, 128) if width <= _WIDE else (256,) if is_picture else (64,) if encoder.is_sparse_ else (128,)
     if choice.settings.get("solver") == "lbfgs":
         return settings
     if rows >= _MANY_ROWS:
         if is_picture:
             return settings
-        return settings | {"early_stopping": "max_iter" not in choice.settings, "n_iter_no_change": 8, "alpha": 3.0}
+        return settings | {"early_stopping": "max_iter" not in choice.settings, "n_iter_no_change": 8, "alpha": 10.0 if width <= _WIDE else 1.0}
     batch = choice.settings.get("batch_size", 64 if rows < 3000 else 128)
     settings |= {"batch_size": batch, "max_iter": _epochs(2000 if width <= _WIDE else 500, rows, batch)}
     if width <= _WIDE and rows >= 40 and "alpha" not in choice.settings | choice.sweep:
         shared = {name: choice.settings[name] for name in ("activation", "dropout") if name in choice.settings}
-        settings["alpha"] = _best_penalty(X, y, settings | shared, choice.seed)
+        with threadpool_limits(1):
+            settings["alpha"] = _best_penalty(X, y, settings | shared, choice.seed)
     return settings
 
 
@@ -67,6 +69,10 @@ def _best_penalty(X: Any, y: np.ndarray, settings: dict[str, Any], seed: int) ->
     further = 30.0 if errors[6.0] < errors[1.0] else 0.15
     errors[further] = error(further)
     return min(errors, key=errors.__getitem__)
+
+
+def has_small_steps(model: str, settings: dict[str, Any], shape: tuple[int, int]) -> bool:
+    return model == "mlp" and shape[1] <= _WIDE
 
 
 def expected_gain(model: str, settings: dict[str, Any], shape: tuple[int, int], classes: int, has_gpu: bool) -> float:

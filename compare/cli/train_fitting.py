@@ -4,19 +4,23 @@ import hashlib
 import json
 import os
 import sys
+from contextlib import nullcontext
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from compare.cli.output import Screen, printable, stdout_to_stderr
-from compare.cli.train_defaults import default_settings, expected_gain
+from compare.cli.train_defaults import default_settings, expected_gain, has_small_steps
 from compare.cli.train_settings import CLASSES, NETWORKS, Choice, Cluster
 from compare.data.model_file import SIDES
 from compare.data.new_rows import accepted
 from compare.data.table import counted, listing
 from compare.verification.errors import BadInput
+
+_UNREMARKABLE = ("random_state", "scale", "dtype", "n_iter_no_change")
 
 
 class Fitted(NamedTuple):
@@ -27,39 +31,51 @@ class Fitted(NamedTuple):
 
 
 def fit(screen: Screen, choice: Choice, encoder: Any, X: Any, y: np.ndarray, classes: list[str]) -> Fitted:
-    known = _arguments(choice)
-    settings = default_settings(choice, encoder, X, y) | (
-        {"random_state": choice.seed} if "random_state" in known else {}
-    )
-    settings |= choice.settings | _weights_by_number(choice.settings.get("class_weight"), classes)
-    backend, why = _backend(choice, settings, X, len(classes))
-    screen.say(
-        "", f"Training {choice.model} on {counted(len(y), 'row')} of {counted(X.shape[1], 'feature')}", bold=True
-    )
-    screen.say(f"  Back end: {backend}{why}")
-    shown = {name: value for name, value in settings.items() if name not in ("random_state", "scale", "dtype", "tol")}
-    screen.say(*[printable("  " + ", ".join(f"{name}={value}" for name, value in shown.items()))] * bool(shown))
-    if choice.settings.get("checkpoint") and Path(choice.settings["checkpoint"]).exists() and not choice.sweep:
-        screen.say(printable(f"  Resuming from {choice.settings['checkpoint']}"))
+    known, size = _arguments(choice), f"{counted(len(y), 'row')} of {counted(X.shape[1], 'feature')}"
+    screen.say("", f"Training {choice.model} on {size}", bold=True)
     try:
-        with stdout_to_stderr():  # JAX's collectives announce themselves there
-            if choice.cluster:
-                X, y = _own_share(choice.cluster, encoder, X, y)
-                settings["device"] = "all"
-            if backend == "jax":
-                _keep_compilations()
-            model = getattr(import_module(SIDES[backend]), CLASSES[choice.model])(**settings)
-            if "verbose" in known and "verbose" not in settings:
-                model.set_params(verbose=not screen.is_quiet or sys.stderr.isatty())
+        with stdout_to_stderr() if choice.cluster else nullcontext():  # JAX's collectives announce themselves there
+            _meet(choice.cluster, encoder, y)
+        settings = default_settings(choice, encoder, X, y) | {"random_state": choice.seed}
+        settings = {name: value for name, value in settings.items() if name in known} | choice.settings
+        backend, why = _backend(choice, settings, X, len(classes))
+        _show_plan(screen, f"{backend}{why}", settings)
+        model = _estimator(choice.model, backend, settings, classes)
+        if "verbose" in known and "verbose" not in settings:
+            _show_progress(model, screen)
+        is_small = backend == "manual" and has_small_steps(choice.model, settings, X.shape)
+        with stdout_to_stderr(), threadpool_limits(1 if is_small else None):
+            X, y = _own_share(choice.cluster, model, X, y) if choice.cluster else (X, y)
             model, sweep = _swept(model, choice, X, y) if choice.sweep else (model.fit(accepted(model, X), y), None)
     except (ValueError, FloatingPointError, OSError, MemoryError) as error:
         raise BadInput(str(error) or "There is not enough memory to train this model.") from None
     _show_outcome(screen, model, sweep)
     # Numbers are quicker to train on; the file should have the user's labels.
-    model.classes_ = np.array(classes, object)
-    if isinstance(choice.settings.get("class_weight"), dict):
-        model.set_params(class_weight={classes[i]: weight for i, weight in settings["class_weight"].items()})
+    model.classes_, model.class_weight = np.array(classes, object), settings.get("class_weight")
     return Fitted(model, backend, json.loads(json.dumps(settings, default=str)), sweep)
+
+
+def _estimator(kind: str, backend: str, settings: dict[str, Any], classes: list[str]) -> Any:
+    if backend == "jax":
+        _keep_compilations()
+    settings = settings | _weights_by_number(settings.get("class_weight"), classes)
+    return getattr(import_module(SIDES[backend]), CLASSES[kind])(**settings)
+
+
+def _show_plan(screen: Screen, backend: str, settings: dict[str, Any]) -> None:
+    screen.say(f"  Back end: {backend}")
+    shown = [f"{name}={value}" for name, value in settings.items() if name not in _UNREMARKABLE]
+    if shown:
+        screen.say(printable(f"  Settings: {', '.join(shown)}"))
+    if settings.get("checkpoint") and Path(settings["checkpoint"]).exists():
+        screen.say(printable(f"  Resuming from {settings['checkpoint']}"))
+
+
+def _show_progress(model: Any, screen: Screen) -> None:
+    """A bar in a terminal. A log gets a line of it now and then, and none under --json."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("TQDM_MININTERVAL", "10")
+    model.set_params(verbose=sys.stderr.isatty() or not screen.is_quiet)
 
 
 def _arguments(choice: Choice) -> list[str]:
@@ -105,8 +121,9 @@ def _keep_compilations() -> None:
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def _own_share(cluster: Cluster, encoder: Any, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
-    """Every process has read the same file, and trains on its own stretch of the rows."""
+def _meet(cluster: Cluster | None, encoder: Any, y: np.ndarray) -> None:
+    if cluster is None:
+        return
     from jax_impl.cluster import connect, joined
 
     try:
@@ -117,6 +134,14 @@ def _own_share(cluster: Cluster, encoder: Any, X: Any, y: np.ndarray) -> tuple[A
     digests = joined(np.frombuffer(hashlib.sha256(outline).digest(), np.uint8))
     if len({digest.tobytes() for digest in digests}) > 1:
         raise BadInput("The processes have different training rows. Give each the same file, options and --seed.")
+
+
+def _own_share(cluster: Cluster, model: Any, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
+    """Every process has read the same file, and trains on its own stretch of the rows."""
+    from jax_impl.cluster import joined
+
+    # Rounding on another machine could tip its trial runs to another penalty.
+    model.set_params(device="all", alpha=joined(np.array(model.alpha))[0].item())
     start, end = (len(y) * rank // cluster.processes for rank in (cluster.rank, cluster.rank + 1))
     return X[start:end], y[start:end]
 

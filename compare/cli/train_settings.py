@@ -140,4 +140,6 @@ def check_size(choice: Choice, encoder: Any, examples: Examples) -> None:
             f"the limit of {MOST_COVARIANCE_ENTRIES:,} numbers. Leave columns out with --drop, or choose another model."
         )
     if choice.image and math.prod(choice.image) != width:
-        raise BadInput(f"--image-shape has {math.prod(choice.image):,} pixels, but the rows have {width:,} features.")
+        raise BadInput(
+            f"A picture of shape {choice.image} has {math.prod(choice.image):,} numbers, but the columns make {width:,}."
+        )

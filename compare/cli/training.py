@@ -11,6 +11,7 @@ from compare.cli import train_report, train_settings
 from compare.cli.data_files import check_outputs, named_columns, reading_options
 from compare.cli.output import Result, Screen
 from compare.data.encoding.doubts import Doubts
+from compare.data.encoding.planning import is_square
 from compare.data.examples import Examples, read_examples
 from compare.data.labels import UNLABELLED, Marks, held_out
 from compare.data.reading.formats import read_whole
@@ -33,6 +34,7 @@ def run(screen: Screen, data: str, out: Path | None, plot: Path | None, **given:
     _check_files(data, out if not given["rank"] else None, plot, given)
     options = reading_options(given)
     examples = read_examples(data, given["target"], options, given["discrete"])
+    choice = choice._replace(image=choice.image or examples.features.image)
     train_report.show_data(screen, examples)
     encoder, training, testing = _encoded(screen, examples, options, choice, given)
     ready = time.perf_counter()
@@ -60,7 +62,7 @@ def run(screen: Screen, data: str, out: Path | None, plot: Path | None, **given:
     if plot:
         from compare.cli.train_plots import draw
 
-        draw(plot, fitted.model, encoder, training, scores, choice.image or examples.features.image)
+        draw(plot, fitted.model, encoder, training, scores, choice.image)
     times = {"read_seconds": ready - start, "fit_seconds": trained - ready, "seconds": time.perf_counter() - start}
     train_report.show_end(screen, fitted, times, out, plot)
     return Result(train_report.document(examples, encoder, len(training.y), fitted, scores) | times)
@@ -104,7 +106,8 @@ def _encoded(
     held = held_out(y, share, given["seed"])
     known = raw[~held] if held.any() else raw
     thresholds = choice.model == "mlp" if given["thresholds"] is None else given["thresholds"]
-    pixels = True if choice.model == "convnet" or choice.image else None
+    columns = len(raw.names) - list(kinds.values()).count("drop")
+    pixels = True if choice.image or (choice.model == "convnet" and columns >= 16 and is_square(columns)) else None
     encoder = Encoder(kinds or None, thresholds=thresholds, pixels=pixels).fit(known, y[~held])
     train_settings.check_size(choice, encoder, examples)
     train_report.show_columns(screen, encoder.describe())

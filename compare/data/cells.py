@@ -15,6 +15,7 @@ MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>",
 # These can be real categories, as "None" and "-" often are, but they are never numbers or dates.
 NO_QUANTITY = MISSING | {"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing", "unknown", "n.d.", "nd"}
 
+_USUAL_GAPS = pa.array(["", "NA", "?", "NaN", "N/A", "NULL"])
 _UNSEEN = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\ufeff"))
 _NUMERAL = re.compile(r"\+?(-?\d+)(?:[.,]0{1,2}|\.0+|[.,](\d+))?", re.ASCII)
 _EXPONENT = re.compile(r"[+-]?\d\.\d+e[+-]?\d\d?|[+-]?\d+e[+-]\d\d?", re.ASCII | re.IGNORECASE)
@@ -74,6 +75,13 @@ def as_text(column: Column) -> Column:
     if isinstance(column, np.ndarray):
         column = pa.chunked_array([pa.array(column, from_pandas=True).cast(pa.string())])
     return column.fill_null("") if column.null_count else column
+
+
+def without_gaps(column: Column) -> Column:
+    """Trimmed, and null for the commonest marks of a missing value: what Arrow needs to convert a clean column."""
+    column = pc.ascii_trim_whitespace(column)
+    gaps = pc.is_in(column, _USUAL_GAPS)
+    return pc.if_else(gaps, None, column) if pc.any(gaps).as_py() else column
 
 
 def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:

@@ -1,12 +1,13 @@
 """Dates and times as people write them, as days since 1970."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from compare.data.cells import NO_QUANTITY, distinct
+from compare.data.cells import NO_QUANTITY, distinct, without_gaps
 from compare.data.table import Column
 from compare.verification.errors import BadInput
 
@@ -41,6 +42,8 @@ class Dates(NamedTuple):
 
 def read_dates(column: Column, order: str | None, serials: bool = False) -> Dates:
     """`order` holds unless the column itself proves the other."""
+    if (quick := _iso_days(column)) is not None:
+        return Dates(quick, {}, None, None)
     written, codes = distinct(column)
     texts = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(written, "NFKC")))
     days, shown, doubtful = np.full(len(texts), np.nan), None, None
@@ -63,6 +66,16 @@ def read_dates(column: Column, order: str | None, serials: bool = False) -> Date
         left = left[np.isnan(days[left])]
     counts = np.bincount(codes, minlength=len(texts))[left].tolist()
     return Dates(days[codes], dict(zip(written.take(left).to_pylist(), counts, strict=True)), shown, doubtful)
+
+
+def _iso_days(column: Column) -> np.ndarray | None:
+    """The whole column at once, if it holds nothing but ISO 8601 dates and gaps."""
+    for zone in () if isinstance(column, np.ndarray) else (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            for part in (column[:50], column):  # failing on many cells is slow
+                times = without_gaps(part).cast(pa.timestamp("us", zone))
+            return np.floor(times.cast(pa.int64()).to_numpy() / 1e6) / 86400
+    return None
 
 
 def refuse_doubt(dates: Dates, name: str) -> None:

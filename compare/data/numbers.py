@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from compare.data.cells import NO_QUANTITY, distinct, plain
+from compare.data.cells import NO_QUANTITY, distinct, plain, without_gaps
 from compare.data.table import Column, Style
 from compare.verification.errors import BadInput
 
@@ -23,7 +23,6 @@ _POINT = re.compile(r"\d*\.?\d*|[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:[ '’]\
 _COMMA = re.compile(r"\d*,?\d*|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ '’]\d{3})+)(?:,\d*)?")
 _SWAP = str.maketrans(",", ".", ". '’")
 _STRIP = str.maketrans("", "", ", '’")
-_USUAL_GAPS = pa.array(["", "NA", "?", "NaN", "N/A", "NULL"])
 _INFINITE = {"inf": math.inf, "+inf": math.inf, "infinity": math.inf, "-inf": -math.inf, "-infinity": -math.inf}
 
 
@@ -124,13 +123,12 @@ def _cast(column: Column, decimal: str | None) -> np.ndarray | None:
     """The whole column at once, if it holds nothing but plain numbers and the usual gaps."""
     try:
         for part in (column[:50], column) if len(column) > 1000 else (column,):  # failing on many cells is slow
-            part = pc.ascii_trim_whitespace(part)
+            part = without_gaps(part)
             if decimal == ",":
                 if pc.any(pc.match_substring(part, ".")).as_py():
                     return None
                 part = pc.replace_substring(part, ",", ".")
-            gaps = pc.is_in(part, _USUAL_GAPS)
-            numbers = (pc.if_else(gaps, None, part) if pc.any(gaps).as_py() else part).cast(pa.float64())
+            numbers = part.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     return numbers.to_numpy()

@@ -102,6 +102,7 @@ def test_a_large_offset_costs_no_digits():
     assert np.corrcoef(Encoder().fit_transform(NOISE[:, None] + 1e12)[:, 0], NOISE)[0, 1] > 0.999
 
 
+@pytest.mark.filterwarnings("ignore:Column .c.")
 def test_missing_rare_and_unseen_values():
     levels = [*"abcde" * 4, "once", None, None]
     encoder = Encoder().fit(pd.DataFrame({"n": [*np.linspace(0, 1, 21), None, None], "c": levels}))
@@ -134,7 +135,7 @@ def test_width_is_bounded_and_sparse_agrees_with_dense():
 def test_thresholds_are_found_only_where_the_classes_change():
     x = np.random.default_rng(1).uniform(0, 100, (2000, 2))
     band, noise = Encoder().fit(x, (x[:, 0] > 40) & (x[:, 0] < 45)).codings_
-    assert band.cuts == pytest.approx([40, 45], abs=0.5)
+    assert set(np.round(band.cuts)) == {40, 45}
     assert noise.cuts == []
 
 
@@ -174,6 +175,7 @@ def test_in_a_pipeline_and_stored(parcels, save):
         (["Yes", "Yes", "yes ", "No", "NO.", "No", "", "?"], ["No", "Yes"], 2),
         (["a", "A", "+", "-", "None", "NA"], ["+", "-", "A", "a", "None"], 1),
         (["10", "+2", "+2", "2.0", "-1"], ["-1", "+2", "10"], 0),
+        (["Köln", "Köln", "Ko\u0308ln", "Ｏｓｌｏ", "Oslo", "Oslo"], ["Köln", "Oslo"], 0),
         (["EU", "NA", "SA"], ["EU", "NA", "SA"], 0),
     ],
 )

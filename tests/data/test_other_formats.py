@@ -50,6 +50,15 @@ def test_a_workbook_means_the_same_as_text(parcels, save):
         read_table("book.xlsx:Other")
 
 
+def test_a_merged_cell_belongs_to_each_of_its_rows():
+    book = openpyxl.Workbook()
+    for row in [[], [None, "kind", "n"], [None, "a", 1.234], [None, None, 2], [None, "b", 3], [None, None, 4]]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save("book.xlsx")
+    assert read_data("book.xlsx", "kind")[1].tolist() == ["a", "a", "b"]
+
+
 @pytest.mark.parametrize(
     "variables",
     [

@@ -52,7 +52,6 @@ ROWS = {
     "day first": lambda r: respelled(r, 5, lambda cell: "/".join(cell.split("-")[::-1])),
     "month first": lambda r: respelled(r, 5, lambda cell: f"{cell[5:7]}/{cell[8:]}/{cell[2:4]}"),
     "upper case": lambda r: respelled(r, 4, str.upper),
-    "separate accents": lambda r: respelled(r, 3, lambda cell: cell.replace("ö", "o\u0308")),
 }
 DIALECTS = [
     {"delimiter": ";", "encoding": "cp1252", "lineterminator": "\r\n"},
@@ -97,6 +96,7 @@ def test_compressed_files_are_told_by_their_content(parcels, save, pack):
         ("a,a,\n1,2,3\n4,5,6\n", ["a", "a (2)", "column 3"], ["1", "2", "3"]),
         ("|1x3 junk\n25, Private, no\n38, State, yes\n31, Private, no\n", None, ["25", " Private", " no"]),
         ("a,,\n" + "a,1,2\nb,3,4\n" * 3, None, ["a", "", ""]),
+        ("1,2024-01-01 06:37:00\n2,2024-01-02 07:00:00\n", None, ["1", "2024-01-01 06:37:00"]),
         ("sep=;\na,b;c\n1,5;2\n2,5;3\n", ["a,b", "c"], ["1,5", "2"]),
         ('a, b\n1, "x, y" \n2, "z"\n', ["a", "b"], ["1", "x, y"]),
         ('a,b\n1,"say \\"hi\\", ok"\n2,z\n', ["a", "b"], ["1", 'say "hi", ok']),

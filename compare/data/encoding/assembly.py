@@ -1,6 +1,7 @@
 """Putting the columns' features side by side."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -27,17 +28,35 @@ def dense_matrix(pieces: Iterable[Any], rows: int, width: int) -> np.ndarray:
     return out
 
 
-def sparse_matrix(pieces: Iterable[Any]) -> Any:
-    return sparse.hstack([_compressed(piece) for piece in pieces], "csr", np.float32)
+def sparse_matrix(pieces: Iterable[Any], rows: int) -> Any:
+    parts: list[Any] = []
+    for is_sparse, group in groupby(pieces, sparse.issparse):
+        parts += list(group) if is_sparse else [_compressed([_narrowed(piece) for piece in group], rows)]
+    return parts[0] if len(parts) == 1 else sparse.hstack(parts, "csr", np.float32)
 
 
-def _compressed(piece: Any) -> Any:
-    if sparse.issparse(piece):
-        return piece
-    is_hot = isinstance(piece, OneHot)
-    is_set = piece.positions >= 0 if is_hot else piece != 0
-    starts = np.zeros(len(is_set) + 1, np.int32)
-    np.cumsum(is_set, out=starts[1:])
-    values = np.ones(starts[-1], np.float32) if is_hot else piece[is_set].astype(np.float32)
-    places = piece.positions[is_set] if is_hot else np.zeros(starts[-1], np.int32)
-    return sparse.csr_array((values, places, starts), (len(is_set), piece.width if is_hot else 1))
+def _narrowed(piece: Any) -> Any:
+    return piece if isinstance(piece, OneHot) or piece.itemsize < 8 else piece.astype(np.float32)
+
+
+def _compressed(pieces: list[Any], rows: int) -> Any:
+    """Of pieces that give a row at most one entry each. A block of rows at a time stays in the processor's cache."""
+    is_hot = [isinstance(piece, OneHot) for piece in pieces]
+    offsets = np.cumsum([0, *(piece.width if hot else 1 for piece, hot in zip(pieces, is_hot, strict=True))])
+    values = [piece.positions >= 0 if hot else piece for piece, hot in zip(pieces, is_hot, strict=True)]
+    total = sum(map(np.count_nonzero, values))
+    index = np.int32 if total < 2**31 else np.int64
+    data, places, starts = np.empty(total, np.float32), np.empty(total, index), np.zeros(rows + 1, index)
+    step = max(256, 2**18 // len(pieces))
+    for start in range(0, rows, step):
+        block = slice(start, start + step)
+        entries = np.array([part[block] for part in values], np.float32)
+        columns = np.repeat(offsets[:-1, None].astype(index), entries.shape[1], axis=1)
+        for i in np.flatnonzero(is_hot):
+            columns[i] += pieces[i].positions[block]
+        is_set = entries != 0
+        ends = starts[start] + np.cumsum(is_set.sum(axis=0))
+        starts[start + 1 : start + 1 + len(ends)] = ends
+        chosen, stretch = np.flatnonzero(is_set.T), slice(starts[start], ends[-1])
+        data[stretch], places[stretch] = entries.T.ravel()[chosen], columns.T.ravel()[chosen]
+    return sparse.csr_array((data, places, starts), (rows, int(offsets[-1])))

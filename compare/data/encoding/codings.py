@@ -78,7 +78,7 @@ class Number(Coding):
         values, strays, _ = read_numbers(column, self.name, style, self.unit)
         is_missing = np.isnan(values)
         pieces: list[Any] = [self.scale.apply(values), *[is_missing] * bool(self.missing)]
-        if self.cuts:
+        if self.cuts:  # each step is 0 on the side of the median, which keeps most rows sparse
             known = np.where(is_missing, self.scale.centre, values)
             pieces += [known > cut if cut >= self.scale.centre else -(known <= cut).view(np.int8) for cut in self.cuts]
         odd = Counter({cell: count for cell, count in strays.items() if cell not in self.strays})
@@ -89,6 +89,9 @@ class Number(Coding):
         parts += [counted(len(self.cuts), "threshold")] if self.cuts else []
         among = f", counting {listing(self.strays, 4)}" if self.strays else ""
         return ", ".join(parts + ([f"{self.missing:,} missing{among}"] if self.missing else []))
+
+    def entries(self) -> float:
+        return 1 + len(self.cuts) / 4
 
 
 @dataclass(frozen=True)

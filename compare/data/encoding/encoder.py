@@ -112,7 +112,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         """`transform`, with what it would warn of added to `doubts`."""
         check_is_fitted(self)
         pieces = self._pieces(table, self.columns_in(table), doubts)
-        return sparse_matrix(pieces) if self.is_sparse_ else dense_matrix(pieces, table.rows, self.n_features_out_)
+        return sparse_matrix(pieces, table.rows) if self.is_sparse_ else dense_matrix(pieces, table.rows, self.n_features_out_)
 
     def _pieces(self, table: Table, columns: list[tuple[Coding, Column]], doubts: Doubts) -> Iterator[Any]:
         for coding, column in columns:

@@ -13,7 +13,7 @@ from compare.data.cells import as_text, tally
 from compare.data.dates import read_dates, refuse_doubt
 from compare.data.encoding.codings import CYCLES, Category, Coding, Date, Dropped, Number, Pixel, Text
 from compare.data.encoding.scales import Scale, learn_scale
-from compare.data.encoding.thresholds import find_thresholds
+from compare.data.encoding.thresholds import Guide, find_thresholds, guide_for
 from compare.data.encoding.words import learn_words, words_in
 from compare.data.numbers import Numbers, read_numbers
 from compare.data.table import Column, Style, Table, listing
@@ -46,9 +46,9 @@ class _Counted(Category):
 
 def plan(table: Table, kinds: Mapping[int, str], classes: np.ndarray | None, pixels: bool | None) -> list[Coding]:
     """With `classes`, numbers get thresholds too."""
-    shared = _pixels(table, kinds, pixels)
+    shared, guide = _pixels(table, kinds, pixels), guide_for(classes, len(table.names))
     codings = [
-        shared.get(i) or _coding(name, column, table.style, kinds.get(i), classes)
+        shared.get(i) or _coding(name, column, table.style, kinds.get(i), guide)
         for i, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
     ]
     return _within_budget(codings)
@@ -64,7 +64,7 @@ def _part(column: Column, most: int) -> Column:
     return column if isinstance(rows, slice) else column.take(rows)
 
 
-def _coding(name: str, column: Column, style: Style, kind: str | None, classes: np.ndarray | None) -> Coding:
+def _coding(name: str, column: Column, style: Style, kind: str | None, guide: Guide | None) -> Coding:
     if kind == "drop":
         return Dropped(name, "as asked")
     # A look at some rows saves parsing a million different words as numbers.
@@ -76,7 +76,7 @@ def _coding(name: str, column: Column, style: Style, kind: str | None, classes: 
         if kind is None and _is_serial_dates(name, numbers):
             return _date(name, column, style)
         if kind == "number" or _is_numeric(numbers):
-            return _for_numbers(name, column, numbers, kind, classes)
+            return _for_numbers(name, column, numbers, kind, guide)
     if kind == "date" or (kind is None and _is_dates(_part(column, 1000), style)):
         return _date(name, column, style)
     if kind == "text":
@@ -110,7 +110,7 @@ def _is_numeric(numbers: Numbers) -> bool:
     return strays <= 0.1 * len(known) or len(numbers.strays) <= min(3, levels / 5)
 
 
-def _for_numbers(name: str, column: Column, numbers: Numbers, kind: str | None, classes: np.ndarray | None) -> Coding:
+def _for_numbers(name: str, column: Column, numbers: Numbers, kind: str | None, guide: Guide | None) -> Coding:
     values = numbers.values
     known, missing = values[np.isfinite(values)], int(np.isnan(values).sum())
     if not len(known):
@@ -130,9 +130,9 @@ def _for_numbers(name: str, column: Column, numbers: Numbers, kind: str | None, 
         if re.search(r"\b(id|zip|zip ?code|post(al)? ?code)$", _spoken(name)):
             return _category(name, tally(column))
     cuts = []
-    if classes is not None:
+    if guide:
         rows = _sample(len(known), _SAMPLE)
-        cuts = find_thresholds(known[rows], classes[np.isfinite(values)][rows])
+        cuts = find_thresholds(known[rows], guide.classes[np.isfinite(values)][rows], guide.most)
     strays = [cell for cell, _ in Counter(numbers.strays).most_common(20)]
     return Number(name, learn_scale(known[_sample(len(known), _SAMPLE)]), missing, strays, numbers.unit, cuts)
 
@@ -203,26 +203,26 @@ def _within_budget(codings: Sequence[Coding]) -> list[Coding]:
     return [coding.above(too_rare) if isinstance(coding, _Counted) else coding for coding in codings]
 
 
+def is_square(columns: int) -> bool:
+    return any(columns == channels * math.isqrt(columns // channels) ** 2 for channels in (1, 3))
+
+
 def _pixels(table: Table, kinds: Mapping[int, str], wanted: bool | None) -> dict[int, Coding]:
     """Columns of a picture: by the array's shape, on request, or as a square number of columns with one range."""
     free = [i for i in range(len(table.names)) if kinds.get(i, "number") == "number"]
     free = [i for i in free if table.image or i in kinds or not _ID_NAME.search(_spoken(table.names[i]))]
-    is_square = any(len(free) == channels * math.isqrt(len(free) // channels) ** 2 for channels in (1, 3))
     wanted = True if wanted is None and table.image else wanted
-    if wanted is False or not free or not (wanted or (is_square and len(free) >= 64)):
+    if wanted is False or not free or not (wanted or (is_square(len(free)) and len(free) >= 64)):
         return {}
     ranges = []
     for i in free:
         values, strays, _ = read_numbers(_part(table.columns[i], 2000), table.names[i], table.style)
-        values = values[np.isfinite(values)]
-        if strays or not len(values):
-            if wanted and strays:
-                raise BadInput(f"Pixels must be numbers, but column {table.names[i]!r} holds {listing(strays, 3)}.")
-            if not wanted:
-                return {}
-        ranges.append((values.min(), values.max()) if len(values) else (0, 0))
+        known = values[np.isfinite(values)]
+        if strays or (not wanted and len(known) < len(values)):
+            return {}
+        ranges.append((known.min(), known.max()) if len(known) else (0, 0))
     lows, highs = np.array(ranges).T
     low, high = float(np.quantile(lows, 0.02)), float(np.quantile(highs, 0.98, method="higher"))
-    if not wanted and not (high > low and np.mean(highs - lows > (high - low) / 2) > 0.5):
+    if not wanted and not (np.mean(highs - lows > (high - low) / 2) > 0.5 and np.ptp([lows, highs]) < 2 * (high - low)):
         return {}
     return {i: Pixel(table.names[i], Scale(low, high - low or 1.0)) for i in free}

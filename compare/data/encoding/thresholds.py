@@ -6,14 +6,27 @@ The rule is Fayyad and Irani's (1993): split where the entropy falls most, while
 import heapq
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 _CANDIDATES = 256
-_MOST = 24
+_MOST_EACH, _MOST_IN_ALL = 24, 400
 
 
-def find_thresholds(values: np.ndarray, classes: np.ndarray) -> list[float]:
+class Guide(NamedTuple):
+    """What thresholds are learned from."""
+
+    classes: np.ndarray  # of each row, numbered from 0
+    most: int  # for one column
+
+
+def guide_for(classes: np.ndarray | None, columns: int) -> Guide | None:
+    most = min(_MOST_EACH, _MOST_IN_ALL // max(columns, 1))
+    return Guide(classes, most) if classes is not None and most else None
+
+
+def find_thresholds(values: np.ndarray, classes: np.ndarray, most: int) -> list[float]:
     """`values` are finite, and `classes` are numbered from 0."""
     ordered = np.sort(values)
     levels = ordered[np.concatenate([[True], ordered[1:] > ordered[:-1]])]
@@ -24,7 +37,7 @@ def find_thresholds(values: np.ndarray, classes: np.ndarray) -> list[float]:
     table = np.bincount(np.searchsorted(candidates, values) * count + classes, minlength=(len(candidates) + 1) * count)
     table = table.reshape(-1, count)
     waiting, cuts = list(_best_split(table, 0, len(table))), list[float]()
-    while waiting and len(cuts) < _MOST:
+    while waiting and len(cuts) < most:
         _, start, at, end = heapq.heappop(waiting)
         cuts.append(float(candidates[at - 1]))
         for split in (*_best_split(table, start, at), *_best_split(table, at, end)):

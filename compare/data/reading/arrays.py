@@ -107,9 +107,12 @@ def _load_many(source: Source, form: str) -> dict[str, Any]:
             file.seek(0)
             return {"X": sparse.load_npz(file)} if is_sparse else variables
         from scipy.io import loadmat
+        from scipy.io.matlab import MatReadError
 
         try:
             return {name: value for name, value in loadmat(file).items() if not name.startswith("__")}
+        except (MatReadError, IndexError, TypeError) as error:
+            raise ValueError(error) from None
         except NotImplementedError:
             raise BadInput(f"{source.name} is in MATLAB's format 7.3; save it again with save(..., '-v7').") from None
 
@@ -130,6 +133,8 @@ def _partner_file(source: Source, form: str) -> Path | None:
 def _choose(variables: Mapping[str, Any], source: Source) -> tuple[str, str | None]:
     """The names of the features and of the labels."""
     target = source.hints.target if source.hints.target in variables else None
+    if source.hints.is_new and source.part and set(_partners(source.part)) & set(variables):
+        target = None  # the labels of Xval are yval, though those of the training rows were y
     partners = {
         name: next((p for p in _partners(name) if p in variables), None) for name in variables if name != target
     }

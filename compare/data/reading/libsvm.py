@@ -12,7 +12,7 @@ from compare.data.reading.source import BLOCK, Source
 from compare.data.table import Table, listing, text_column
 from compare.verification.errors import BadInput
 
-_LINE = re.compile(r"(?:[^\s:]+\s+)?(?:qid:\d+\s+)?(?:\d+:[-+.\w]+\s*)+")
+_LINE = re.compile(r"(?:(?:[^\s:,;|]+|\d+(?:,\d+)+)\s+)?(?:qid:\d+\s+)?(?:\d+:[-+.\w]+(?:\s+|$))+")
 
 
 def is_libsvm(lines: list[str]) -> bool:

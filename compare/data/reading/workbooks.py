@@ -1,12 +1,13 @@
 """Excel and OpenDocument workbooks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from compare.data.matching import squashed
 from compare.data.reading import grid
@@ -48,15 +49,10 @@ def read_workbook(source: Source) -> Iterator[Table]:
 
 def _sheet(book: Any, source: Source) -> tuple[Any, list[str]]:
     """The sheet named, else the largest of those that hold the expected names; and the others that hold anything."""
-    if source.part is not None:
-        names = [name for name in book.sheet_names if name.casefold() == source.part.casefold()]
-        if not names:
-            raise BadInput(f"{source.name} has no sheet {source.part!r}. Its sheets are {listing(book.sheet_names)}.")
-        return book.get_sheet_by_name(names[0]), []
-    sheets, expected = (
-        [book.get_sheet_by_name(name) for name in book.sheet_names],
-        set(map(squashed, source.hints.names)),
-    )
+    names = [name for name in book.sheet_names if source.part is None or name.casefold() == source.part.casefold()]
+    if not names:
+        raise BadInput(f"{source.name} has no sheet {source.part!r}. Its sheets are {listing(book.sheet_names)}.")
+    sheets, expected = [_load(book, name) for name in names], set(map(squashed, source.hints.names))
 
     def merit(sheet: Any) -> tuple[int, int]:
         found = [len(expected.intersection(map(squashed, row.cells))) for row in islice(_rows(sheet, 0), 30)]
@@ -66,10 +62,27 @@ def _sheet(book: Any, source: Source) -> tuple[Any, list[str]]:
     return best, [sheet.name for sheet in sheets if sheet is not best and sheet.height]
 
 
+def _load(book: Any, name: str) -> Any:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # .ods
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _rows(sheet: Any, skip: int) -> Iterator[Row]:
+    """A cell that is merged down over several rows belongs to each of them."""
+    merged, above = defaultdict(list), list[str]()
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if sheet.height and 0 <= left - sheet.start[1] < sheet.width:
+            for line in range(top + 2, min(bottom, sheet.end[0]) + 2):
+                merged[line].append(left - sheet.start[1])
     for line, cells in enumerate(sheet.iter_rows() if sheet.height else [], 1):
         row = Row(line, [_text(cell) for cell in cells])
-        if line > skip and any(map(str.strip, row.cells)):
+        is_filled = any(map(str.strip, row.cells))
+        for column in merged.get(line, ()):
+            row.cells[column] = above[column]
+        above = row.cells
+        if line > skip and is_filled:
             yield row
 
 
