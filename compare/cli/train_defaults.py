@@ -26,14 +26,21 @@ def default_settings(choice: Choice, encoder: Any, X: Any, y: np.ndarray) -> dic
         return {}
     # The encoder has scaled the columns. Pixels and sparse features are left for the network to centre.
     settings = {"scale": is_picture or (encoder.numbered_ is not None and width <= _WIDE), "dtype": "float32"}
-    settings["hidden_layer_sizes"] = (128, 128) if width <= _WIDE else (256,) if is_picture else (64,) if encoder.is_sparse_ else (128,)
+    settings["hidden_layer_sizes"] = (
+        (128, 128) if width <= _WIDE else (256,) if is_picture else (64,) if encoder.is_sparse_ else (128,)
+    )
     if choice.settings.get("solver") == "lbfgs":
         return settings
     if rows >= _MANY_ROWS:
         if is_picture:
             return settings
-        return settings | {"early_stopping": "max_iter" not in choice.settings, "n_iter_no_change": 8, "alpha": 10.0 if width <= _WIDE else 1.0}
-    batch = choice.settings.get("batch_size", 64 if rows < 3000 else 128)
+        return settings | {
+            "early_stopping": "max_iter" not in choice.settings,
+            "n_iter_no_change": 8,
+            "alpha": 10.0 if width <= _WIDE else 1.0,
+        }
+    batch = choice.settings.get("batch_size")
+    batch = batch if isinstance(batch, int) and batch > 0 else 64 if rows < 3000 else 128
     settings |= {"batch_size": batch, "max_iter": _epochs(2000 if width <= _WIDE else 500, rows, batch)}
     if width <= _WIDE and rows >= 40 and "alpha" not in choice.settings | choice.sweep:
         shared = {name: choice.settings[name] for name in ("activation", "dropout") if name in choice.settings}
@@ -42,8 +49,8 @@ def default_settings(choice: Choice, encoder: Any, X: Any, y: np.ndarray) -> dic
     return settings
 
 
-def _epochs(steps: int, rows: int, batch: Any) -> int:
-    return int(np.clip(steps / math.ceil(rows / batch_rows(batch, rows, 200)), 10, 300))
+def _epochs(steps: int, rows: int, batch: int) -> int:
+    return int(np.clip(steps / math.ceil(rows / batch), 10, 300))
 
 
 def _best_penalty(X: Any, y: np.ndarray, settings: dict[str, Any], seed: int) -> float:
@@ -54,13 +61,13 @@ def _best_penalty(X: Any, y: np.ndarray, settings: dict[str, Any], seed: int) ->
     tests = [folds == fold for fold in range(min(4, math.ceil(4 * _TRIAL_ROWS / len(y))))]
     tests = [test for test in tests if len(np.unique(y[~test])) > 1]
     epochs = _epochs(600, len(y) * 3 // 4, settings["batch_size"])
-    trial = settings | {"hidden_layer_sizes": (64, 64), "max_iter": epochs, "learning_rate_init": 0.01}
+    trial: dict[str, Any] = settings | {"hidden_layer_sizes": (64, 64), "max_iter": epochs, "learning_rate_init": 0.01}
 
     def error(alpha: float) -> float:
         """Mistakes, plus the squared error of the probabilities, which tells near ties apart."""
         total = 0.0
         for test in tests:
-            model = MLPClassifier(**trial | {"alpha": alpha, "random_state": seed}).fit(X[~test], y[~test])
+            model = MLPClassifier(**trial, alpha=alpha, random_state=seed).fit(X[~test], y[~test])
             chances, truth = model.predict_proba(X[test]), y[test, None] == model.classes_
             total += np.sum(model.classes_[chances.argmax(axis=1)] != y[test]) + np.sum((chances - truth) ** 2)
         return total
@@ -71,9 +78,29 @@ def _best_penalty(X: Any, y: np.ndarray, settings: dict[str, Any], seed: int) ->
     return min(errors, key=errors.__getitem__)
 
 
-def has_small_steps(model: str, settings: dict[str, Any], shape: tuple[int, int]) -> bool:
+def has_small_steps(model: str, shape: tuple[int, int]) -> bool:
+    """Then further threads gain a tenth at best, and on a busy machine they make the fit many times slower."""
     return model == "mlp" and shape[1] <= _WIDE
 
 
-def expected_gain(model: str, settings: dict[str, Any], shape: tuple[int, int], classes: int, has_gpu: bool) -> float:
-    return 0
+def is_jax_sooner(model: str, settings: dict[str, Any], shape: tuple[int, int], classes: int, has_gpu: bool) -> bool:
+    """JAX takes about 2 s to load and compile. It then saves a fifth of a network's time on a CPU; on a GPU, most."""
+    saved = 0.8 if has_gpu else 0.2 if model in NETWORKS else 0
+    return saved * _seconds_by_hand(model, settings, *shape, classes) > (4 if has_gpu else 2)
+
+
+def _seconds_by_hand(model: str, settings: dict[str, Any], rows: int, width: int, classes: int) -> float:
+    """Roughly, from timings on two cores."""
+    if model not in NETWORKS:
+        partners = {"kernel": 5 * min(rows, 10_000), "neighbors": rows / 4, "quadratic": width}[model]
+        return 2e-11 * rows * partners * (width + 50)
+    try:
+        epochs = settings.get("max_iter", "auto")
+        if epochs == "auto":
+            batch = batch_rows(settings.get("batch_size", "auto"), rows, 64 if model == "convnet" else 200)
+            epochs = default_epochs(math.ceil(rows / batch)) * (0.6 if settings.get("early_stopping") else 1)
+        layers = [width, *np.atleast_1d(settings.get("hidden_layer_sizes", 128)).tolist(), classes]
+        dense = 1.2e-6 + 2.4e-11 * sum(inputs * outputs for inputs, outputs in pairwise(layers))
+        return rows * epochs * (dense + 1.6e-7 * width * (model == "convnet"))
+    except (TypeError, ZeroDivisionError):  # a setting of the wrong kind, which the estimator will name
+        return 0

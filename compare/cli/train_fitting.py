@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from compare.cli.output import Screen, printable, stdout_to_stderr
-from compare.cli.train_defaults import default_settings, expected_gain, has_small_steps
+from compare.cli.train_defaults import default_settings, has_small_steps, is_jax_sooner
 from compare.cli.train_settings import CLASSES, NETWORKS, Choice, Cluster
 from compare.data.model_file import SIDES
 from compare.data.new_rows import accepted
@@ -43,7 +43,7 @@ def fit(screen: Screen, choice: Choice, encoder: Any, X: Any, y: np.ndarray, cla
         model = _estimator(choice.model, backend, settings, classes)
         if "verbose" in known and "verbose" not in settings:
             _show_progress(model, screen)
-        is_small = backend == "manual" and has_small_steps(choice.model, settings, X.shape)
+        is_small = backend == "manual" and has_small_steps(choice.model, X.shape)
         with stdout_to_stderr(), threadpool_limits(1 if is_small else None):
             X, y = _own_share(choice.cluster, model, X, y) if choice.cluster else (X, y)
             model, sweep = _swept(model, choice, X, y) if choice.sweep else (model.fit(accepted(model, X), y), None)
@@ -99,7 +99,7 @@ def _backend(choice: Choice, settings: dict[str, Any], X: Any, classes: int) -> 
     if choice.needs_jax:
         return "jax", f", which {choice.needs_jax} needs"
     may_have_gpu = settings.get("device") != "cpu" and util.find_spec("jax_plugins") is not None
-    backend = "jax" if expected_gain(choice.model, settings, X.shape, classes, may_have_gpu) > 0 else "manual"
+    backend = "jax" if is_jax_sooner(choice.model, settings, X.shape, classes, may_have_gpu) else "manual"
     return backend, ", chosen as likely to finish sooner (--backend overrides)"
 
 
@@ -107,7 +107,7 @@ def _keep_compilations() -> None:
     """A second run on data of the same shape then starts sooner. Whoever can write there could run code here."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gradtwin"

@@ -97,7 +97,7 @@ def show_columns(screen: Screen, columns: Sequence[dict[str, Any]]) -> None:
 def show_scores(screen: Screen, scores: Scores, classes: Sequence[str], test: str | None) -> None:
     rows = counted(len(scores.truth), "row" if test else "held-out row")
     screen.say("", printable(f"Tested on {rows}" + (f" of {test}" if test else "")), bold=True)
-    always = f"baseline: always {printable(classes[scores.shares.argmax()], 24)}"
+    always = f"baseline: always {printable(classes[int(scores.shares.argmax())], 24)}"
     screen.table(
         [
             ["", "accuracy", "log loss"],

@@ -141,5 +141,5 @@ def check_size(choice: Choice, encoder: Any, examples: Examples) -> None:
         )
     if choice.image and math.prod(choice.image) != width:
         raise BadInput(
-            f"A picture of shape {choice.image} has {math.prod(choice.image):,} numbers, but the columns make {width:,}."
+            f"A picture of {choice.image} has {math.prod(choice.image):,} numbers, but the columns make {width:,}."
         )

@@ -93,7 +93,9 @@ def _number(field: pa.Array) -> np.ndarray:
 def _days(fields: dict[str, pa.Array]) -> np.ndarray:
     if "serial" in fields:
         return _number(fields["serial"]) - _SERIAL_OF_1970
-    return (_calendar_days(fields) if "year" in fields else 0) + (_day_share(fields) if "hour" in fields else 0)
+    if "year" not in fields:
+        return _day_share(fields)
+    return _calendar_days(fields) + (_day_share(fields) if "hour" in fields else 0)
 
 
 def _calendar_days(fields: dict[str, pa.Array]) -> np.ndarray:

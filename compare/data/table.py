@@ -123,7 +123,7 @@ def check_width(columns: int, source: str) -> None:
 
 
 def listing(items: Iterable[Any], most: int = 60) -> str:
-    """For a message: each item in quotes with control characters spelled out, and the middle left out of a long list."""
+    """For a message: each item in quotes with control characters spelled out, and a long list without its middle."""
     shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in map(str, items)]
     if len(shown) > most:
         shown[most - 2 : -1] = [f"... {len(shown) - most + 1:,} more ..."]

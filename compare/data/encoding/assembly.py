@@ -31,12 +31,13 @@ def dense_matrix(pieces: Iterable[Any], rows: int, width: int) -> np.ndarray:
 def sparse_matrix(pieces: Iterable[Any], rows: int) -> Any:
     parts: list[Any] = []
     for is_sparse, group in groupby(pieces, sparse.issparse):
-        parts += list(group) if is_sparse else [_compressed([_narrowed(piece) for piece in group], rows)]
+        held = [_narrowed(piece) for piece in group]
+        parts += held if is_sparse else [_compressed(held, rows)]
     return parts[0] if len(parts) == 1 else sparse.hstack(parts, "csr", np.float32)
 
 
 def _narrowed(piece: Any) -> Any:
-    return piece if isinstance(piece, OneHot) or piece.itemsize < 8 else piece.astype(np.float32)
+    return piece.astype(np.float32) if isinstance(piece, np.ndarray) and piece.itemsize == 8 else piece
 
 
 def _compressed(pieces: list[Any], rows: int) -> Any:

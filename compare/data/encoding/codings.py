@@ -173,7 +173,7 @@ class Date(Coding):
 
     def detail(self) -> str:
         parts = [self.order] if self.order else []
-        parts += [f"days, and the place in the {' and '.join(self.cycles)}" if self.cycles else "days"]
+        parts += [f"with the time of {', '.join(self.cycles)}" if self.cycles else "as days"]
         return ", ".join(parts + ([f"{self.missing:,} missing"] if self.missing else []))
 
 

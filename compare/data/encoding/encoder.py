@@ -82,8 +82,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.style_, self.n_features_in_ = style, len(codings) + (numbered.kept[-1] + 1 if numbered else 0)
         if is_named:
             self.feature_names_in_ = np.array([coding.name for coding in codings], object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self.n_features_out_ = len(self.get_feature_names_out())
         return self
 
@@ -112,7 +112,11 @@ class Encoder(TransformerMixin, BaseEstimator):
         """`transform`, with what it would warn of added to `doubts`."""
         check_is_fitted(self)
         pieces = self._pieces(table, self.columns_in(table), doubts)
-        return sparse_matrix(pieces, table.rows) if self.is_sparse_ else dense_matrix(pieces, table.rows, self.n_features_out_)
+        return (
+            sparse_matrix(pieces, table.rows)
+            if self.is_sparse_
+            else dense_matrix(pieces, table.rows, self.n_features_out_)
+        )
 
     def _pieces(self, table: Table, columns: list[tuple[Coding, Column]], doubts: Doubts) -> Iterator[Any]:
         for coding, column in columns:

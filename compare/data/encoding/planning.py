@@ -96,7 +96,7 @@ def _spoken(name: str) -> str:
 
 
 def _is_words(numbers: Numbers) -> bool:
-    return len(numbers.strays) > 3 and sum(numbers.strays.values()) > np.count_nonzero(~np.isnan(numbers.values))
+    return len(numbers.strays) > 3 and sum(numbers.strays.values()) > int((~np.isnan(numbers.values)).sum())
 
 
 def _is_numeric(numbers: Numbers) -> bool:
@@ -155,7 +155,7 @@ def _is_serial_dates(name: str, numbers: Numbers) -> bool:
 
 def _is_dates(column: Column, style: Style) -> bool:
     dates = read_dates(column, style.dates)
-    return np.count_nonzero(~np.isnan(dates.days)) > 9 * sum(dates.strays.values())
+    return int((~np.isnan(dates.days)).sum()) > 9 * sum(dates.strays.values())
 
 
 def _date(name: str, column: Column, style: Style) -> Coding:

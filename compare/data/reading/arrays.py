@@ -28,6 +28,7 @@ def is_idx(start: bytes) -> bool:
 def read_arrays(source: Source, form: str, labels: Column | None) -> Iterator[Table]:
     """Features from one array, and as a last column any labels: given, or from its partner variable or file."""
     notes: tuple[str, ...] = ()
+    name: str | None
     if form in ("IDX", ".npy"):
         X, name = _load_one(source, form), "y"
         if labels is None and (partner := _partner_file(source, form)):
