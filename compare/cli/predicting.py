@@ -28,7 +28,9 @@ _ENTRIES_AT_ONCE = 2**23
 def run(screen: Screen, model: Path, data: str, out: Path | None, **given: Any) -> Result:
     check_outputs({"--out": out}, [model, data, given["labels"]])
     predictor = _Predictor(model, given["backend"], given["device"])
-    batches = read_batches(data, reading_options(given), hints_for(predictor.encoder, predictor.target))
+    batches = read_batches(
+        data, reading_options(given), hints_for(predictor.encoder, predictor.target, predictor.classes)
+    )
     blocks = predictor.blocks(batches, given["keep"], given["probabilities"], out is None and sys.stdout.isatty())
     try:
         with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:

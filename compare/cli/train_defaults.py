@@ -24,13 +24,16 @@ def default_settings(choice: Choice, encoder: Any, X: Any, y: np.ndarray) -> dic
         return {"image_shape": choice.image or (1, width)} if choice.image or not is_picture else {}
     if choice.model != "mlp":
         return {}
-    # The encoder has scaled the columns. Pixels and sparse features are left for the network to centre.
-    settings = {"scale": is_picture or (encoder.numbered_ is not None and width <= _WIDE), "dtype": "float32"}
+    # The encoder has scaled the columns, but leaves pixels and LIBSVM's features for the network to centre.
+    is_uncentred = is_picture or (encoder.numbered_ and not encoder.is_sparse_ and np.mean(X[:1000] != 0) > 0.5)
+    settings: dict[str, Any] = {"scale": bool(is_uncentred), "dtype": "float32"}
     settings["hidden_layer_sizes"] = (
         (128, 128) if width <= _WIDE else (256,) if is_picture else (64,) if encoder.is_sparse_ else (128,)
     )
     if choice.settings.get("solver") == "lbfgs":
         return settings
+    if is_picture and (width > _WIDE or rows >= _MANY_ROWS):
+        settings["alpha"] = min(6.0, rows / 500)
     if rows >= _MANY_ROWS:
         if is_picture:
             return settings
@@ -41,7 +44,7 @@ def default_settings(choice: Choice, encoder: Any, X: Any, y: np.ndarray) -> dic
         }
     batch = choice.settings.get("batch_size")
     batch = batch if isinstance(batch, int) and batch > 0 else 64 if rows < 3000 else 128
-    settings |= {"batch_size": batch, "max_iter": _epochs(2000 if width <= _WIDE else 500, rows, batch)}
+    settings |= {"batch_size": batch, "max_iter": _epochs(2000 if width <= _WIDE or is_picture else 500, rows, batch)}
     if width <= _WIDE and rows >= 40 and "alpha" not in choice.settings | choice.sweep:
         shared = {name: choice.settings[name] for name in ("activation", "dropout") if name in choice.settings}
         with threadpool_limits(1):

@@ -8,11 +8,12 @@ from contextlib import nullcontext
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any, NamedTuple
+from warnings import catch_warnings
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from compare.cli.output import Screen, printable, stdout_to_stderr
+from compare.cli.output import Screen, printable, stdout_to_stderr, warn
 from compare.cli.train_defaults import default_settings, has_small_steps, is_jax_sooner
 from compare.cli.train_settings import CLASSES, NETWORKS, Choice, Cluster
 from compare.data.model_file import SIDES
@@ -44,11 +45,12 @@ def fit(screen: Screen, choice: Choice, encoder: Any, X: Any, y: np.ndarray, cla
         if "verbose" in known and "verbose" not in settings:
             _show_progress(model, screen)
         is_small = backend == "manual" and has_small_steps(choice.model, X.shape)
-        with stdout_to_stderr(), threadpool_limits(1 if is_small else None):
+        with stdout_to_stderr(), threadpool_limits(1 if is_small else None), catch_warnings(record=True) as caught:
             X, y = _own_share(choice.cluster, model, X, y) if choice.cluster else (X, y)
             model, sweep = _swept(model, choice, X, y) if choice.sweep else (model.fit(accepted(model, X), y), None)
     except (ValueError, FloatingPointError, OSError, MemoryError) as error:
         raise BadInput(str(error) or "There is not enough memory to train this model.") from None
+    warn(*dict.fromkeys(f"warning: {warning.message}" for warning in caught))
     _show_outcome(screen, model, sweep)
     # Numbers are quicker to train on; the file should have the user's labels.
     model.classes_, model.class_weight = np.array(classes, object), settings.get("class_weight")

@@ -62,7 +62,7 @@ def _learning_curve(axes: Any, model: Any) -> None:
             axes.plot(epochs, losses, label=name, marker="o" if len(losses) < 3 else None)
     is_epochs = getattr(model, "solver", "lbfgs") != "lbfgs"
     axes.set(title="Learning curve", xlabel="epoch" if is_epochs else "iteration", ylabel="loss", ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend()
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from compare.data.examples import Examples
 from compare.data.table import counted
 
 _MOST_LINES = 45
+_ENTRIES_AT_ONCE = 2**23
 _LEAST_CHANCE = 1e-15  # so that one confident mistake does not make the log loss infinite
 
 
@@ -43,13 +44,19 @@ class Scores(NamedTuple):
         ]
 
 
-def score(chances: np.ndarray, truth: np.ndarray, training: np.ndarray) -> Scores:
-    known, shares = np.flatnonzero(truth >= 0), np.bincount(training) / len(training)
+def score(chances_of: Callable[[Any], np.ndarray], X: Any, truth: np.ndarray, training: np.ndarray) -> Scores:
+    shares = np.bincount(training) / len(training)
+    predicted, of_truth = np.empty(len(truth), int), np.empty(len(truth))
+    step = _ENTRIES_AT_ONCE // len(shares)
+    for block in (slice(start, start + step) for start in range(0, len(truth), step)):
+        chances = chances_of(X[block])
+        predicted[block] = chances.argmax(axis=1)
+        of_truth[block] = chances[np.arange(len(chances)), np.maximum(truth[block], 0)]
     ours, baseline = (
-        float(-np.log(np.maximum(given.astype(np.float64), _LEAST_CHANCE)).mean()) + 0.0
-        for given in (chances[known, truth[known]], shares[truth[known]])
+        abs(float(np.log(np.maximum(given, _LEAST_CHANCE)).mean()))
+        for given in (of_truth[truth >= 0], shares[truth[truth >= 0]])
     )
-    return Scores(truth, chances.argmax(axis=1), ours, shares, baseline)
+    return Scores(truth, predicted, ours, shares, baseline)
 
 
 def show_notes(screen: Screen, *notes: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,7 +53,7 @@ def run(screen: Screen, data: str, out: Path | None, plot: Path | None, **given:
     trained = time.perf_counter()
     scores = None
     if testing:
-        scores = train_report.score(chances_of(fitted.model, testing.X), testing.y, training.y)
+        scores = train_report.score(partial(chances_of, fitted.model), testing.X, testing.y, training.y)
         train_report.show_scores(screen, scores, examples.labels.classes, given["test"])
     if out:
         try:
@@ -105,8 +106,9 @@ def _encoded(
     share = 0 if given["test"] else 0.2 if given["holdout"] is None else given["holdout"]
     held = held_out(y, share, given["seed"])
     known = raw[~held] if held.any() else raw
-    thresholds = choice.model == "mlp" if given["thresholds"] is None else given["thresholds"]
     columns = len(raw.names) - list(kinds.values()).count("drop")
+    # In two or three dimensions a network finds any boundary by itself, and a smoother one.
+    thresholds = choice.model == "mlp" and columns > 3 if given["thresholds"] is None else given["thresholds"]
     pixels = True if choice.image or (choice.model == "convnet" and columns >= 16 and is_square(columns)) else None
     encoder = Encoder(kinds or None, thresholds=thresholds, pixels=pixels).fit(known, y[~held])
     train_settings.check_size(choice, encoder, examples)
@@ -127,7 +129,7 @@ def _test_part(screen: Screen, path: str, options: Options, encoder: Any, exampl
     from compare.data.new_rows import arrange, hints_for
 
     classes, target = examples.labels.classes, examples.target
-    table = read_whole(path, options, hints_for(encoder, target))
+    table = read_whole(path, options, hints_for(encoder, target, classes))
     arrangement = arrange(table, encoder, target, classes)
     raw, labels = arrangement.apply(table)
     marks, doubts = Marks(classes), Doubts()
@@ -144,11 +146,15 @@ def _test_part(screen: Screen, path: str, options: Options, encoder: Any, exampl
         raise BadInput(f"{mismatch} Write the labels the same way in both files.")
     raw, y = raw[y != UNLABELLED], y[y != UNLABELLED]
     X = encoder.encode(raw, doubts)
-    left = table.rows - raw.rows
+    left, is_same = (
+        table.rows - raw.rows,
+        (table.source, table.form) == (examples.features.source, examples.features.form),
+    )
     train_report.show_notes(
         screen,
         *[f"{table.source}: {note}" for note in table.notes],
         arrangement.note,
+        "The test rows are the training rows, so the figures flatter the model." if is_same else None,
         f"Left out {counted(left, 'row')} of {table.source} without a label." if left else None,
         mismatch and f"{mismatch} They count as wrong.",
         *doubts.messages(),

@@ -82,7 +82,8 @@ def _refuse_measurements(sizes: dict[str, int], name: str) -> None:
         is_whole = (numbers == np.round(numbers)).all()
         is_numbering = is_whole and numbers.min() in (0, 1) and numbers.max() <= 1.1 * count
         # A measurement has values that occur once or twice; classes have several examples each.
-        is_thin = sum(size < 3 for size in sizes.values()) > 0.05 * count
+        is_range = count > 0.8 * np.ptp(numbers)  # such as ages, unlike codes
+        is_thin = sum(size < 3 for size in sizes.values()) > (0 if is_range else 0.05 * count)
         is_many = (
             count > (30 if is_whole else 10) and not is_numbering and (is_thin or count > 30 * (1 + 99 * is_whole))
         )

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from compare.data.encoding.codings import Category, Coding, Dropped, Encoded
+from compare.data.cells import key
+from compare.data.encoding.codings import Category, Coding, Dropped, Encoded, Text
 from compare.data.encoding.doubts import Doubts
 from compare.data.encoding.encoder import Encoder
 from compare.data.examples import Target
@@ -21,15 +22,17 @@ from compare.data.table import Column, Style, Table, counted, listing, unnamed, 
 from compare.verification.errors import BadInput
 
 
-def hints_for(encoder: Encoder, target: Target | None) -> Hints:
+def hints_for(encoder: Encoder, target: Target | None, classes: Sequence[str]) -> Hints:
     names = [coding.name for coding in encoder.codings_] + ([target.name] if target else [])
-    levels = frozenset(level for c in encoder.codings_ if isinstance(c, Category) for level in c.levels if level)
-    used = sum(not isinstance(coding, Dropped) for coding in encoder.codings_)
+    used = [coding for coding in encoder.codings_ if not isinstance(coding, Dropped)]
+    levels = {level for coding in used if isinstance(coding, Category) for level in coding.levels}
+    is_prose = len(used) == 1 and isinstance(used[0], Text)
     return Hints(
-        names=tuple(names) if encoder.is_named_ else (),
-        values=levels,
+        names=tuple(names) if encoder.is_named_ else ("text",) if is_prose else (),
+        values=frozenset(levels | set(map(key, classes))) - {""},
         target=target and target.name,
-        is_one_column=used == 1,
+        is_one_column=len(used) == 1,
+        is_prose=is_prose,
         is_new=True,
         style=encoder.style_,
     )
@@ -52,8 +55,9 @@ def arrange(table: Table, encoder: Encoder, target: Target | None, classes: Sequ
     if encoder.is_named_ and table.has_header:
         label = match_names([*names, target.name], table.names).get(target.name) if target else None
         return Arrangement(everything, table.names.index(table.target) if table.target else label)
-    note = f"{table.source} has no header, so its columns were taken in the order of the training file."
-    note = note if encoder.is_named_ else ""
+    unnamed_side = "the training data" if table.has_header else table.source
+    note = f"As {unnamed_side} has no header, the columns were matched by position."
+    note = note if encoder.is_named_ or table.has_header else ""
     if table.target or table.sparse is not None or encoder.numbered_:
         label = table.names.index(table.target) if table.target else None
         return Arrangement([i for i in everything if i != label], label, note)

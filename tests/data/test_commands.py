@@ -109,6 +109,15 @@ def test_predict_gives_a_row_for_each_row_across_blocks(cli, model, parcels, sav
     assert "on 120 labelled rows" in done.stderr
 
 
+def test_each_line_is_a_message_for_a_model_of_text(cli, save):
+    rng, words = np.random.default_rng(0), {"ham": ["see", "you", "at", "lunch,"], "spam": ["win", "cash,", "now", "!"]}
+    save([[label, " ".join(rng.choice(words[label], 6))] for label in ["ham", "spam"] * 40])
+    cli("train", "data.csv", "--target", "first", "--out", "m", *QUICK)
+    for text in ("win, now\nsee you, at lunch\n", "text\nwin\nlunch\n", 'ham,"win, now"\nham,see you\n'):
+        assert cli("predict", "m", save(text)).stdout.split() == ["prediction", "spam", "ham"]
+    assert cli("predict", "m", save("win cash now")).stdout.split() == ["prediction", "spam"]
+
+
 def test_users_text_stays_text(cli, save):
     labels = ["=1+1", "-1", '@x,"y"', "\x1b[2J$a_$", "<=50K"]
     save([["x", "=note", "y"], *([i % 5, "+cmd", labels[i % 5]] for i in range(100))])

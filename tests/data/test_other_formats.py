@@ -86,6 +86,11 @@ def test_variables_can_be_named():
         read_table("data.mat")
 
 
+def test_an_archive_is_tested_on_its_test_rows(cli):
+    np.savez("data.npz", x_train=X, y_train=Y, x_test=X[:4], y_test=Y[:4])
+    assert "Tested on 4 rows" in cli("train", "data.npz", "--test", "data.npz", "--epochs", 1).stdout
+
+
 def test_npy_with_labels_inside_beside_or_elsewhere(save):
     np.save("both.npy", np.column_stack([X, Y]))
     np.save("X_train.npy", X)

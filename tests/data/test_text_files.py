@@ -97,6 +97,8 @@ def test_compressed_files_are_told_by_their_content(parcels, save, pack):
         ("|1x3 junk\n25, Private, no\n38, State, yes\n31, Private, no\n", None, ["25", " Private", " no"]),
         ("a,,\n" + "a,1,2\nb,3,4\n" * 3, None, ["a", "", ""]),
         ("1,2024-01-01 06:37:00\n2,2024-01-02 07:00:00\n", None, ["1", "2024-01-01 06:37:00"]),
+        ("x,o,win\n" * 5, None, ["x", "o", "win"]),
+        ('1 "a, b" 2 "c, d"\n' * 3, None, ["1", "a, b", "2", "c, d"]),
         ("sep=;\na,b;c\n1,5;2\n2,5;3\n", ["a,b", "c"], ["1,5", "2"]),
         ('a, b\n1, "x, y" \n2, "z"\n', ["a", "b"], ["1", "x, y"]),
         ('a,b\n1,"say \\"hi\\", ok"\n2,z\n', ["a", "b"], ["1", 'say "hi", ok']),
@@ -125,7 +127,7 @@ def test_blocks_may_end_anywhere(save, monkeypatch, texts, separator, block):
     assert cells(save([["n", "text"], *rows], delimiter=separator), separator=separator, header=True) == rows
 
 
-@pytest.mark.parametrize("row", ["7,x", "7,x,1,2", "7,Smith, John,"])
+@pytest.mark.parametrize("row", ["7,x", "7,x,1,2", "7,Smith, John,", "@you,x", "#7,x"])
 def test_a_ragged_row_is_named_by_its_line(save, monkeypatch, row):
     monkeypatch.setattr("compare.data.reading.delimited._block_size", lambda width: 500)
     with pytest.raises(BadInput, match="line 1004 has"):
@@ -147,6 +149,11 @@ def test_a_ragged_row_is_named_by_its_line(save, monkeypatch, row):
 def test_what_is_not_a_table_is_refused(save, text, message):
     with pytest.raises(BadInput, match=message):
         read_table(save(text))
+
+
+def test_cells_of_many_lines(save):
+    rows = [["Dear all,\n\nyes, no, maybe, never\n" * 150, kind] for kind in "aba"]
+    assert cells(save([["letter", "kind"], *rows])) == rows
 
 
 def test_an_accent_far_down_the_file(save):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,11 +45,19 @@ class _Counted(Category):
         )
 
 
+class _Field(NamedTuple):
+    name: str
+    column: Column
+    style: Style
+    kind: str | None  # as the user gave it
+    is_first: bool
+
+
 def plan(table: Table, kinds: Mapping[int, str], classes: np.ndarray | None, pixels: bool | None) -> list[Coding]:
     """With `classes`, numbers get thresholds too."""
     shared, guide = _pixels(table, kinds, pixels), guide_for(classes, len(table.names))
     codings = [
-        shared.get(i) or _coding(name, column, table.style, kinds.get(i), guide)
+        shared.get(i) or _coding(_Field(name, column, table.style, kinds.get(i), i == 0), guide)
         for i, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
     ]
     return _within_budget(codings)
@@ -64,7 +73,8 @@ def _part(column: Column, most: int) -> Column:
     return column if isinstance(rows, slice) else column.take(rows)
 
 
-def _coding(name: str, column: Column, style: Style, kind: str | None, guide: Guide | None) -> Coding:
+def _coding(field: _Field, guide: Guide | None) -> Coding:
+    name, column, style, kind, _ = field
     if kind == "drop":
         return Dropped(name, "as asked")
     # A look at some rows saves parsing a million different words as numbers.
@@ -76,7 +86,7 @@ def _coding(name: str, column: Column, style: Style, kind: str | None, guide: Gu
         if kind is None and _is_serial_dates(name, numbers):
             return _date(name, column, style)
         if kind == "number" or _is_numeric(numbers):
-            return _for_numbers(name, column, numbers, kind, guide)
+            return _for_numbers(field, numbers, guide)
     if kind == "date" or (kind is None and _is_dates(_part(column, 1000), style)):
         return _date(name, column, style)
     if kind == "text":
@@ -110,8 +120,8 @@ def _is_numeric(numbers: Numbers) -> bool:
     return strays <= 0.1 * len(known) or len(numbers.strays) <= min(3, levels / 5)
 
 
-def _for_numbers(name: str, column: Column, numbers: Numbers, kind: str | None, guide: Guide | None) -> Coding:
-    values = numbers.values
+def _for_numbers(field: _Field, numbers: Numbers, guide: Guide | None) -> Coding:
+    (name, column, _, kind, is_first), values = field, numbers.values
     known, missing = values[np.isfinite(values)], int(np.isnan(values).sum())
     if not len(known):
         if kind:
@@ -122,10 +132,9 @@ def _for_numbers(name: str, column: Column, numbers: Numbers, kind: str | None, 
     if len(known) == len(values) and known.min() == known.max():
         return Dropped(name, "constant")
     if kind is None and (np.round(known[:1000]) == known[:1000]).all():
-        is_named = bool(_ID_NAME.search(_spoken(name)))
-        if not _COUNTING_NAME.search(_spoken(name)) and _is_row_number(known, len(values)):
+        if not _COUNTING_NAME.search(_spoken(name)) and _is_row_number(known, len(values), is_first):
             return Dropped(name, "identifier")
-        if is_named and len(np.unique(known)) > max(5, len(known) / 3):
+        if _ID_NAME.search(_spoken(name)) and len(np.unique(known)) > max(5, len(known) / 3):
             return Dropped(name, "identifier")
         if re.search(r"\b(id|zip|zip ?code|post(al)? ?code)$", _spoken(name)):
             return _category(name, tally(column))
@@ -137,14 +146,14 @@ def _for_numbers(name: str, column: Column, numbers: Numbers, kind: str | None, 
     return Number(name, learn_scale(known[_sample(len(known), _SAMPLE)]), missing, strays, numbers.unit, cuts)
 
 
-def _is_row_number(known: np.ndarray, rows: int) -> bool:
-    """All different and close together. In a short table they must be in order too, or it could be chance."""
+def _is_row_number(known: np.ndarray, rows: int, is_first: bool) -> bool:
+    """All different and close together. Unless they come first they must be in order too, or they could be ranks."""
     is_rising = bool((np.diff(known) > 0).all())
     if len(known) < max(8, 0.95 * rows) or not len(known) - 1 <= np.ptp(known) < (2 if rows < 100 else 20) * rows:
         return False
     if is_rising:
         return bool(np.ptp(known) < 2 * rows or known[0] <= 20)
-    return rows >= 50 and len(np.unique(known)) == len(known)
+    return is_first and rows >= 50 and len(np.unique(known)) == len(known)
 
 
 def _is_serial_dates(name: str, numbers: Numbers) -> bool:

@@ -41,6 +41,8 @@ def read_arrays(source: Source, form: str, labels: Column | None) -> Iterator[Ta
         labels = label_column(variables[name], f"{name!r} in {source.name}") if labels is None and name else labels
         if others := [other for other in variables if other not in (chosen, name)]:
             notes = (f"Did not use {listing(others, 8)}. To choose the features, write {source.name}:NAME",)
+    if source.hints.is_new and not source.options.labels and labels is not None and len(labels) not in X.shape:
+        labels, notes = None, ()  # they belong to other rows, and predicting needs none
     X = _rows_first(X, labels, source)
     step = max(1, X.shape[0] if sparse.issparse(X) else max(256, _CELLS_AT_ONCE // max(1, math.prod(X.shape[1:]))))
     for start in range(0, max(X.shape[0], 1), step):
@@ -133,27 +135,23 @@ def _partner_file(source: Source, form: str) -> Path | None:
 
 def _choose(variables: Mapping[str, Any], source: Source) -> tuple[str, str | None]:
     """The names of the features and of the labels."""
-    target = source.hints.target if source.hints.target in variables else None
-    if source.hints.is_new and source.part and set(_partners(source.part)) & set(variables):
-        target = None  # the labels of Xval are yval, though those of the training rows were y
-    partners = {
-        name: next((p for p in _partners(name) if p in variables), None) for name in variables if name != target
-    }
-    matrices = [name for name in partners if sum(size > 1 for size in variables[name].shape) > 1] or list(partners)
-    for names in (
-        [name for name in partners if name == source.part] if source.part else None,
-        [name for name in partners if target and target in _partners(name)],
-        [name for name in partners if name in ("X", "x")],
+    is_new, target = source.hints.is_new, source.hints.target if source.hints.target in variables else None
+    partners = {name: next((p for p in _partners(name) if p in variables), None) for name in variables}
+    names = [name for name in variables if name != target]
+    matrices = [name for name in names if sum(size > 1 for size in variables[name].shape) > 1] or names
+    guesses = [
+        [name for name in names if is_new and partners[name] and "test" in name.lower()],
+        [name for name in names if target in _partners(name)],
+        [name for name in names if name in ("X", "x")],
         matrices,
-        [name for name in partners if partners[name] and "train" in name.lower() and not source.hints.is_new],
-        [name for name in partners if partners[name] and "test" in name.lower() and source.hints.is_new],
-        [name for name in partners if partners[name]],
-    ):
-        if names and len(names) == 1:
-            rest = [name for name in partners if name != names[0]]
+        [name for name in names if partners[name] and "train" in name.lower()],
+        [name for name in names if partners[name]],
+    ]
+    for guess in [[name for name in names if name == source.part]] if source.part else guesses:
+        if len(guess) == 1:
+            rest = [name for name in names if name != guess[0]]
             only = rest[0] if len(rest) == 1 and rest[0] not in matrices else None
-            return names[0], target or partners[names[0]] or only
-        if source.part:
-            break
+            # The labels of Xval are yval, though those of the training rows were y.
+            return guess[0], (partners[guess[0]] if is_new else None) or target or partners[guess[0]] or only
     shapes = ", ".join(f"{name!r} {value.shape}" for name, value in variables.items()) or "nothing"
     raise BadInput(f"{source.name} holds {shapes}. Name the features after a colon, as {source.name}:NAME.")

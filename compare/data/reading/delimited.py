@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from compare.data.cells import key
 from compare.data.matching import squashed
 from compare.data.reading import grid
 from compare.data.reading.layout import SAMPLE_ROWS, Layout, find_layout, is_footer
@@ -23,15 +24,15 @@ _LONGEST_LINE = 2**26
 
 def first_lines(source: Source, encoding: str) -> list[str]:
     """Enough to judge the file by."""
-    lines: list[str] = []
+    lines, size = list[str](), 0
     with source.text(encoding) as text:
-        size = 0
-        for line in islice(_lines(text, source), source.options.skip or 0, None):
+        rest = _lines(text, source)
+        for line in islice(rest, source.options.skip or 0, None):
             lines.append(line)
             size += len(line)
-            if len(lines) > 2 * SAMPLE_ROWS or (size > 2**18 and len(lines) > 20) or size > 2**22:
+            if len(lines) > SAMPLE_ROWS or (size > 2**18 and len(lines) > 20) or (size > 2**22 and len(lines) > 2):
                 break
-    return lines
+        return _to_row_end(lines, rest)
 
 
 def _lines(text: IO[str], source: Source) -> Iterator[str]:
@@ -63,13 +64,21 @@ def read_delimited(source: Source, encoding: str, lines: list[str]) -> Iterator[
 def _separator(lines: list[str], source: Source) -> str:
     if told := re.fullmatch(r'"?sep=(.)"?\n', lines[0] if lines else ""):  # Excel's convention
         return told[1]
-    hints = source.hints
-    if hints.is_one_column and lines and squashed(lines[0]) in map(squashed, hints.names):
+    if not lines:
         return ONE_COLUMN
-    check_width(max((lines[-1].count(mark) for mark in ",;\t"), default=0) if lines else 0, source.name)
-    separator = find_separator(lines[: SAMPLE_ROWS if len(lines) > 30 else 5 if len("".join(lines)) > 2**20 else 30])
-    is_prose = separator == " " and hints.is_one_column and not re.search(r"\d\s*$|^\s*-?\d", lines[-1])
-    return ONE_COLUMN if is_prose else separator
+    hints = source.hints
+    if hints.is_one_column and squashed(lines[0]) in map(squashed, hints.names):
+        return ONE_COLUMN
+    check_width(max(map(lines[-1].count, ",;\t")), source.name)
+    judged = lines[:5] if len(lines[-1]) > 50_000 else lines
+    separator = find_separator(judged, hints.style.separator)
+    if hints.is_prose and separator != "\t":
+        # Sentences have commas of their own. They are split only where that leaves a name or a label in a cell.
+        cells = {cell for row in Records(judged, separator, 1) for cell in row.cells}
+        names = set(map(squashed, hints.names))
+        if separator == " " or not any(key(cell) in hints.values or squashed(cell) in names for cell in cells):
+            return ONE_COLUMN
+    return separator
 
 
 def _blocks(source: Source, encoding: str, separator: str, layout: Layout, line: int) -> Iterator[list[Column]]:
@@ -79,7 +88,7 @@ def _blocks(source: Source, encoding: str, separator: str, layout: Layout, line:
         for _ in islice(rest, line - 1):
             pass
         while block := text.read(_block_size(width)):
-            block = _to_row_end(block + next(rest, ""), rest)
+            block = "".join(_to_row_end([block, next(rest, "")], rest))
             columns, count = _regular(block, separator, width), block.count("\n") + (not block.endswith("\n"))
             if columns is None:
                 records, rows = Records(chain(io.StringIO(block), rest), separator, line), []
@@ -87,7 +96,7 @@ def _blocks(source: Source, encoding: str, separator: str, layout: Layout, line:
                     row = next(records)
                     if len(row.cells) == width and row.cells[0][:1] != "\x1a":
                         rows.append(row.cells)
-                    elif row.filled and not is_footer(row):
+                    elif row.filled and not (len(row.cells) < width and is_footer(row)):
                         raise _ragged(row, layout, source)
                 columns, count = grid.columns_of(rows, width), records.next_line - line
             line += count
@@ -99,13 +108,13 @@ def _block_size(width: int) -> int:
     return max(BLOCK, min(width * 4096, 2**27))
 
 
-def _to_row_end(block: str, rest: Iterator[str]) -> str:
-    """An odd number of quotes most likely means that the block ends inside a cell of several lines."""
-    lines, quotes = [block], block.count('"')
-    while quotes % 2 and len(lines) < 1000 and (line := next(rest, "")):
-        lines.append(line)
+def _to_row_end(lines: list[str], rest: Iterator[str]) -> list[str]:
+    """An odd number of quotes most likely means that these lines end inside a cell."""
+    more, quotes = list[str](), sum(line.count('"') for line in lines)
+    while quotes % 2 and len(more) < 2000 and (line := next(rest, "")):
+        more.append(line)
         quotes += line.count('"')
-    return "".join(lines)
+    return lines + more
 
 
 def _regular(block: str, separator: str, width: int) -> list[Column] | None:

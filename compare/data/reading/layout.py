@@ -68,6 +68,8 @@ class _Top:
             return 0
         if (named := self._named()) is not None:
             return named
+        if not wanted and self.source.hints.is_prose and self.width == 1:  # any line could be a sentence
+            return None
         first = next((i for i in range(min(len(self.rows), _MOST_ABOVE)) if not self._is_slight(i)), 0)
         if not wanted and self._odds(first) <= 0:
             return None
@@ -151,14 +153,14 @@ class _Top:
             return 1 if all(_value(cell) is None and key(cell) not in known for cell in cells) else -1
         if len(self.rows) > 1 and self._is_numbering(i):
             return 10
-        odds, numbers = 0.0, []
+        odds, numbers, repeats = 0.0, [], self._repeats(i)
         for j, (counts, _, is_numeric) in zip(self._judged, self._columns, strict=True):
             cell, value = plain(cells[j]), _value(cells[j])
             if cell.lower() in NO_QUANTITY:
                 odds -= bool(cell)
             elif value is not None:
                 numbers.append(value)
-            elif counts[key(cell)] > 1 + self._repeats(i) or key(cell) in known:
+            elif counts[key(cell)] > 1 + repeats or key(cell) in known:
                 odds -= 5
             elif is_numeric:
                 odds += 5
@@ -174,14 +176,13 @@ class _Top:
         return odds - (1 if is_axis else 4 * len(numbers))
 
     def _repeats(self, i: int) -> int:
-        return sum(row.cells == self.rows[i].cells for row in self.rows) - 1 if self._has_no_twin_values(i) else 0
-
-    def _has_no_twin_values(self, i: int) -> bool:
-        """A header that comes again, where files were joined, shares no cell with the other rows."""
+        """How often a header comes again, where files were joined. Unlike data, it shares no cell with other rows."""
         cells = self.rows[i].cells
-        return not any(
-            row.cells != cells and any(a == b for a, b in zip(row.cells, cells, strict=False)) for row in self.rows
-        )
+        twins = [j for j, row in enumerate(self.rows) if row.cells == cells]
+        others = (row.cells for row in self.rows if row.cells != cells)
+        if len(twins) < 2 or min(b - a for a, b in pairwise(twins)) < 4:
+            return 0
+        return 0 if any(a == b for other in others for a, b in zip(other, cells, strict=False)) else len(twins) - 1
 
     def _is_far(self, i: int) -> bool:
         """Whether most of the row's numbers lie outside their columns' ranges."""
@@ -205,7 +206,8 @@ class _Top:
         pairs = [(plain(self.rows[i].cells[j]), c) for j, c in zip(self._judged, self._columns, strict=True)]
         pairs = [(cell, column) for cell, column in pairs if cell.lower() not in NO_QUANTITY]
         is_data = any(
-            _value(cell) is not None or (counts[key(cell)] > 2 and not is_numeric)
+            _value(cell) is not None
+            or (not is_numeric and (counts[key(cell)] > 2 or key(cell) in self.source.hints.values))
             for cell, (counts, _, is_numeric) in pairs
         )
         return not is_data and any(column[2] for _, column in pairs)
@@ -240,4 +242,4 @@ def is_total(cells: Sequence[str]) -> bool:
 def is_footer(row: Row) -> bool:
     """For a row that is too short to be data: a comment, or the count that a database prints."""
     text = " ".join(row.filled)
-    return text.startswith(_COMMENT) or bool(re.fullmatch(r"\(\d+ rows?( affected)?\)|\x1a|[-+=| ]{3,}", text))
+    return bool(re.fullmatch(r"(#+ |```).*|#+|\(\d+ rows?( affected)?\)|\x1a|[-+=| ]{3,}", text))

@@ -11,6 +11,7 @@ from compare.data.numbers import parse
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # preferred first
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
 _MOST_LINES_IN_A_CELL = 10_000
+_UNSPLIT = re.compile(r'[\t;|]|^,|,$|^[-\d.]+ +[-\d.]+$|\d,\d.*,\d|[\d"] "|" \d')
 
 
 class Row(NamedTuple):
@@ -83,7 +84,7 @@ class Records:
         return self._parse([line], escapechar="\\") if '\\"' in line else None
 
 
-def find_separator(lines: Sequence[str]) -> str:
+def find_separator(lines: Sequence[str], expected: str | None) -> str:
     """The one that gives most lines the same number of cells, and leaves no cell looking like several."""
     scores = {}
     for separator in SEPARATOR_NAMES:
@@ -98,6 +99,8 @@ def find_separator(lines: Sequence[str]) -> str:
             scores[separator] = (count + uneven) / len(rows) * (1 - unsplit / 2) * (0.95 if separator == " " else 1)
             if separator == " " and len(set(widths)) == 1 and count == len(rows) and not unsplit:
                 scores[separator] = 1
+    if expected and expected in scores:
+        scores[expected] *= 1.02  # enough to break a tie
     best = max(scores, key=scores.__getitem__, default=ONE_COLUMN)
     return best if scores.get(best, 0) >= 0.3 else ONE_COLUMN
 
@@ -109,4 +112,4 @@ def _is_comment(row: Row) -> bool:
 def _looks_unsplit(cell: str, separator: str) -> bool:
     if separator == " " and "," in cell:
         return cell.endswith(",") or parse(cell) is None
-    return bool(re.search(r"[\t;|]|^,|,$|^[-\d.]+ +[-\d.]+$|\d,\d.*,\d", cell)) and parse(cell) is None
+    return bool(_UNSPLIT.search(cell[:200])) and parse(cell) is None

@@ -51,9 +51,10 @@ class Hints:
     """What the caller expects to find. It tells a header from a row of data, however short the file."""
 
     names: tuple[str, ...] = ()
-    values: frozenset[str] = frozenset()  # the keys of known categories
+    values: frozenset[str] = frozenset()  # the keys of known categories and labels
     target: str | None = None  # the variable, in a file of arrays, that holds the labels
     is_one_column: bool = False  # whether a lone column would do
+    is_prose: bool = False  # whether that column is free text
     is_new: bool = False  # whether the rows are to be predicted rather than learned from
     style: Style = Style()  # of the training file
 
