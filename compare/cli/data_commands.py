@@ -1,5 +1,6 @@
 """The options of `gradtwin train` and `gradtwin predict`. Like `--help`, this imports no numerical library."""
 
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -88,7 +89,7 @@ def train(
     for one sheet or variable. For example: gradtwin train penguins.csv --target species --out penguins.model
     """
     options = dict(locals())
-    run("training", options.pop("as_json"), **options)
+    run("training", options.pop("as_json"), start=time.perf_counter(), **options)
 
 
 def predict(

@@ -29,8 +29,7 @@ class Part(NamedTuple):
     y: np.ndarray  # class numbers; negative for a label that training did not have
 
 
-def run(screen: Screen, data: str, out: Path | None, plot: Path | None, **given: Any) -> Result:
-    start = time.perf_counter()
+def run(screen: Screen, data: str, out: Path | None, plot: Path | None, start: float, **given: Any) -> Result:
     choice = train_settings.chosen(given)
     _check_files(data, out if not given["rank"] else None, plot, given)
     options = reading_options(given)
@@ -107,8 +106,9 @@ def _encoded(
     held = held_out(y, share, given["seed"])
     known = raw[~held] if held.any() else raw
     columns = len(raw.names) - list(kinds.values()).count("drop")
-    # In two or three dimensions a network finds any boundary by itself, and a smoother one.
-    thresholds = choice.model == "mlp" and columns > 3 if given["thresholds"] is None else given["thresholds"]
+    # In two or three dimensions a network finds any boundary by itself, and few rows place a threshold badly.
+    is_helped = choice.model == "mlp" and columns > 3 and known.rows >= 500
+    thresholds = is_helped if given["thresholds"] is None else given["thresholds"]
     pixels = True if choice.image or (choice.model == "convnet" and columns >= 16 and is_square(columns)) else None
     encoder = Encoder(kinds or None, thresholds=thresholds, pixels=pixels).fit(known, y[~held])
     train_settings.check_size(choice, encoder, examples)

@@ -69,7 +69,7 @@ def _separator(lines: list[str], source: Source) -> str:
     hints = source.hints
     if hints.is_one_column and squashed(lines[0]) in map(squashed, hints.names):
         return ONE_COLUMN
-    check_width(max(map(lines[-1].count, ",;\t")), source.name)
+    check_width(1 + max(map(lines[-1].count, ",;\t")), source.name)
     judged = lines[:5] if len(lines[-1]) > 50_000 else lines
     separator = find_separator(judged, hints.style.separator)
     if hints.is_prose and separator != "\t":
