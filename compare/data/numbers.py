@@ -83,7 +83,7 @@ def read_numbers(column: Column, name: str, style: Style, unit: str | None = Non
     if isinstance(column, np.ndarray):
         return Numbers(column.astype(np.float64), {}, "")
     if style.decimal is None and style.separator not in (None, ","):
-        _refuse_thousands_points(column, name)
+        _refuse_thousands_points(column, name, style)
     if (quick := _cast(column, style.decimal)) is not None:
         return Numbers(quick, {}, "")
     texts, codes = distinct(column)
@@ -142,13 +142,17 @@ def _assumed_mark(texts: pa.Array, doubtful: list[str], name: str, style: Style)
     return "."
 
 
-def _refuse_thousands_points(column: Column, name: str) -> None:
-    """950 beside 3.750: a writer that keeps the last zero of a decimal would have written 950.000."""
+def _refuse_thousands_points(column: Column, name: str, style: Style) -> None:
+    """950 beside 3.750: a writer that keeps the last zero of a decimal would have written 950.000.
+
+    Nor would every one of its numbers end in 0.
+    """
     head = pc.ascii_trim_whitespace(column[:2000])
     dotted = head.filter(pc.match_substring(head, "."))
     if len(dotted) and pc.all(pc.match_substring_regex(dotted, r"^-?[1-9]\d{0,2}\.\d{3}$")).as_py():
         round_ones = dotted.filter(pc.ends_with(dotted, "0"))
-        if len(round_ones) and pc.any(pc.match_substring_regex(head, r"^-?[1-9]\d{0,2}$")).as_py():
+        has_whole = pc.any(pc.match_substring_regex(head, r"^-?[1-9]\d{0,2}$")).as_py()
+        if len(round_ones) and (has_whole or (style.separator == ";" and len(round_ones) == len(dotted) > 2)):
             raise _ambiguous(name, round_ones[0].as_py())
 
 

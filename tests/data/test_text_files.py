@@ -99,6 +99,9 @@ def test_compressed_files_are_told_by_their_content(parcels, save, pack):
         ("1,2024-01-01 06:37:00\n2,2024-01-02 07:00:00\n", None, ["1", "2024-01-01 06:37:00"]),
         ("x,o,win\n" * 5, None, ["x", "o", "win"]),
         ('1 "a, b" 2 "c, d"\n' * 3, None, ["1", "a, b", "2", "c, d"]),
+        ("| a | b |\n|---|--:|\n| 1 | 2 |\n| 3 | 4 |\n", ["a", "b"], [" 1 ", " 2 "]),
+        ("# made today, by hand\na,b\n1,2\n3,4\n5,6\n", ["a", "b"], ["1", "2"]),
+        ("@relation r\n@attribute a real\n@attribute b {x,y}\n@data\n1,2,x\n2,3,y\n3,1,x\n", None, ["1", "2", "x"]),
         ("sep=;\na,b;c\n1,5;2\n2,5;3\n", ["a,b", "c"], ["1,5", "2"]),
         ('a, b\n1, "x, y" \n2, "z"\n', ["a", "b"], ["1", "x, y"]),
         ('a,b\n1,"say \\"hi\\", ok"\n2,z\n', ["a", "b"], ["1", 'say "hi", ok']),
@@ -171,6 +174,7 @@ def test_options_override_what_is_found(save):
     [
         (["1,234", "950", "2,500"], {"decimal": "comma"}, 2.5),
         (["3.750", "950", "2.500"], {"decimal": "comma"}, 2500),
+        (["3.750", "4.100", "2.500"], {"decimal": "comma"}, 3750),
         (["01/02/1970", "01/03/1970", "01/04/1970"], {"dates": "month-first"}, 2),
     ],
 )

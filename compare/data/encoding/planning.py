@@ -158,8 +158,10 @@ def _is_row_number(known: np.ndarray, rows: int, is_first: bool) -> bool:
 
 def _is_serial_dates(name: str, numbers: Numbers) -> bool:
     """A spreadsheet's dates that have lost their format."""
-    known = numbers.values[~np.isnan(numbers.values)] if "date" in _spoken(name).split() else []
-    return len(known) > 0 and not numbers.strays and 10_000 <= np.min(known) <= np.max(known) < 70_000
+    if "date" not in _spoken(name).split() or numbers.strays:
+        return False
+    known = numbers.values[~np.isnan(numbers.values)]
+    return len(known) > 0 and 10_000 <= np.min(known) <= np.max(known) < 70_000
 
 
 def _is_dates(column: Column, style: Style) -> bool:

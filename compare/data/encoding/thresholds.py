@@ -34,8 +34,8 @@ def find_thresholds(values: np.ndarray, classes: np.ndarray, most: int) -> list[
         return []
     candidates = (levels[:-1] / 2 + levels[1:] / 2)[:: math.ceil(len(levels) / _CANDIDATES)]
     count = int(classes.max()) + 1
-    table = np.bincount(np.searchsorted(candidates, values) * count + classes, minlength=(len(candidates) + 1) * count)
-    table = table.reshape(-1, count)
+    counts = np.bincount(np.searchsorted(candidates, values) * count + classes, minlength=(len(candidates) + 1) * count)
+    table = counts.reshape(-1, count)
     waiting, cuts = list(_best_split(table, 0, len(table))), list[float]()
     while waiting and len(cuts) < most:
         _, start, at, end = heapq.heappop(waiting)

@@ -113,7 +113,7 @@ def _load_many(source: Source, form: str) -> dict[str, Any]:
         from scipy.io.matlab import MatReadError
 
         try:
-            return {name: value for name, value in loadmat(file).items() if not name.startswith("__")}
+            return {name: value for name, value in loadmat(file, spmatrix=False).items() if name[:2] != "__"}
         except (MatReadError, IndexError, TypeError) as error:
             raise ValueError(error) from None
         except NotImplementedError:

@@ -215,11 +215,13 @@ class _Top:
     def _is_better_header(self, lower: int, upper: int) -> bool:
         names = [len(set(self.rows[i].filled) - NO_QUANTITY) for i in (lower, upper)]
         is_apart = self.rows[lower].line > self.rows[upper].line + 1
-        return names[0] > names[1] or (names[0] == names[1] and is_apart)
+        is_comment = self.rows[upper].cells[0].startswith("# ")
+        return names[0] > names[1] or (names[0] == names[1] and (is_apart or is_comment))
 
     def is_units(self, i: int) -> bool:
         row = self.rows[i]
-        return self._is_only_words(i) or (set(row.filled) == {"-"} and len(row.cells) == self.width > 2)
+        is_dashes = all(re.fullmatch(":?-+:?", cell) for cell in row.filled)  # no units, or a rule under the header
+        return self._is_only_words(i) or (is_dashes and len(row.cells) == self.width > 2)
 
 
 def _value(cell: str) -> float | None:
