@@ -1,1 +1,1 @@
-"""Timing the gradient: our two sides beside their peers."""
+"""One harness for every benchmark: the workloads, their contenders, the timing and the reports."""

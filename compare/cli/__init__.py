@@ -1,7 +1,7 @@
 """The `gradtwin` command. Only its options are here, so that `--help` imports no numerical library."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -67,32 +67,54 @@ def verify(
     run("verifying", as_json, file=file, grad=grad, inputs=inputs, params=params, plot=plot)
 
 
+def _many(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
 @app.command()
 def bench(
+    files: Annotated[list[str] | None, typer.Argument(metavar="[FILE.py[:NAME] | A.json [B.json]]")] = None,
     workload: Annotated[
-        str, typer.Option(help="gradient, verify or tables; or on Fashion-MNIST epoch, fit, convnet or sweep.")
-    ] = "gradient",
-    layers: Annotated[
-        str | None, typer.Option(metavar="SIZES", help="One network, such as 400-25-10.  [default: three sizes]")
+        list[str] | None,
+        _many(
+            "NAMES",
+            "Of gradient, epoch, accuracy, fit, tables, convnet, sweep, predict, kernel, quadratic, neighbors, verify "
+            "and commands; or all.  [default: a quick selection]",
+        ),
     ] = None,
-    rows: Annotated[
-        int | None, typer.Option(min=1, help="Examples in the batch.  [default with --layers: 200]")
-    ] = None,
-    precision: Annotated[str, typer.Option(help="float32 or float64.")] = "float32",
+    layers: Annotated[list[str] | None, _many("SIZES", "A network, such as 400-25-10. Repeat for several.")] = None,
+    rows: Annotated[list[str] | None, _many("N,N", "Numbers of rows, such as 100,1000,10k.")] = None,
+    batch: Annotated[list[str] | None, _many("N,N", "Rows per step or call.")] = None,
+    features: Annotated[list[str] | None, _many("N,N", "Of made-up data, for kernel, quadratic and neighbors.")] = None,
+    precision: Annotated[str | None, typer.Option(help="float32 or float64.  [default: float32]")] = None,
     device: Device = None,
-    rounds: Annotated[int, typer.Option(min=1, help="Turns that each contender gets.")] = 9,
-    data: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Of Fashion-MNIST's IDX files.")] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="fashion, or an .npz with X, y, X_test and y_test.  [default: made up]"),
+    ] = None,
+    accuracy: Annotated[float | None, typer.Option(help="The accuracy workload's goal.  [default: 0.88]")] = None,
+    only: Annotated[list[str] | None, _many("WORD", "Only contenders with this in their name, or ours.")] = None,
+    skip: Annotated[list[str] | None, _many("WORD", "Leave out contenders with this in their name.")] = None,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, max=10_000, metavar="N", help="Turns for each.  [default: 9; whole fits 3]")
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each contender in each case.  [default: 120]")
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, max=1024, metavar="N", help="For every library.  [default: one per core]")
+    ] = None,
+    grad: Annotated[str | None, typer.Option(metavar="NAME", help="For FILE.py, as in verify.")] = None,
+    inputs: Annotated[Path | None, typer.Option(metavar="FILE", help="For FILE.py, as in verify.")] = None,
+    params: Annotated[str | None, typer.Option(metavar="A,B", help="For FILE.py, as in verify.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the JSON, with raw samples.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a web page with size curves.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves as .png, .svg or .pdf.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Time gradients and training, by hand and by autodiff, beside scikit-learn and PyTorch."""
-    run(
-        "benchmarking",
-        as_json,
-        layers=layers,
-        rows=rows,
-        precision=precision,
-        device=device,
-        rounds=rounds,
-        data=data,
-        workload=workload,
-    )
+    """Time gradients, training and prediction, by hand and by autodiff, beside other libraries.
+
+    With FILE.py, which is run: its cost_and_grad at its example(), against compiled autodiff of its cost.
+    With a saved run: show it again. With two: compare them. A wrong result gets no time, and exit status 1.
+    """
+    run("benchmarking", **locals())

@@ -1,129 +1,158 @@
-"""`gradtwin bench`."""
+"""`gradtwin bench`. The numerical libraries are imported late, because they read their thread counts only once."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import pairwise
+import json
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import jax_impl
-from compare.bench.gradient import SIZES, time_gradient
-from compare.bench.machine import describe_machine
-from compare.bench.problem import describe, random_problem
-from compare.bench.timing import Timing, fastest, speedup
-from compare.bench.verification import time_verification
-from compare.cli.output import Result, Screen, duration
+from compare.bench import launching
+from compare.bench.reports import contrast, document, wording
+from compare.bench.results import Run
+from compare.cli import bench_options as options
+from compare.cli.output import STATUS, Result, Screen, stdout_to_stderr
 from compare.verification.errors import BadInput
-from jax_impl.devices import find_device
 
-_TRAINING = ("epoch", "fit", "tables", "convnet", "sweep")
-MAX_NUMBERS = 2 * 10**8  # weights plus activations; every contender holds its own copies
-
-
-def run(
-    screen: Screen,
-    workload: str,
-    layers: str | None,
-    rows: int | None,
-    precision: str,
-    device: str | None,
-    rounds: int,
-    data: Path | None,
-) -> Result:
-    if workload not in ("gradient", "verify", *_TRAINING):
-        raise BadInput(f"--workload is {workload}; choose gradient, verify, {', '.join(_TRAINING)}.")
-    if workload in _TRAINING:
-        if layers or rows or precision != "float32":
-            raise BadInput("--layers, --rows and --precision are for the gradient and verify workloads.")
-        return _training(screen, workload, chosen_devices(device), rounds, data)
-    if precision not in ("float32", "float64"):
-        raise BadInput(f"--precision is {precision}; choose float32 or float64.")
-    devices, machine = chosen_devices(device), describe_machine()
-    defaults = SIZES if workload == "gradient" else SIZES[1:2]
-    sizes = [(_parsed(layers), rows or 200)] if layers else [(shape, rows or m) for shape, m in defaults]
-    for shape, m in sizes:
-        numbers = m * sum(shape) + sum(a * b for a, b in pairwise(shape))
-        if numbers > MAX_NUMBERS:
-            raise BadInput(f"{describe(shape)} on {m} rows holds {numbers:,} numbers; the limit is {MAX_NUMBERS:,}.")
-    if workload == "verify":
-        return _verification(screen, *sizes[0], machine)
-    screen.say(f"One cost and gradient, {precision}, on {machine['cores']} cores" + _and_gpu(machine, devices))
-    workloads, status = [], 0
-    for shape, m in sizes:
-        timings = time_gradient(random_problem(shape, m, precision), devices, rounds, with_peers=True)
-        screen.say("", f"{describe(shape)}, m = {m}", bold=True)
-        show_timings(screen, timings, fastest(timings, "peer", "cpu") or fastest(timings, "peer", devices[0]))
-        workloads.append({"layers": list(shape), "rows": m, "timings": timings_as_data(timings)})
-        status = status or int(any(timing.status == "wrong" for timing in timings))
-    screen.say("", f"Medians of {rounds} interleaved rounds. Speed is relative to the fastest peer on the CPU.")
-    return Result({"machine": machine, "precision": precision, "workloads": workloads}, status)
+_OUTPUTS = ("save", "html", "plot")
+_TIMING = ("device", "rounds", "time_limit", "threads")
+_INTERRUPTED = 130
 
 
-def _training(screen: Screen, workload: str, devices: list[str], rounds: int, folder: Path | None) -> Result:
-    from compare.bench import fashion, training
+def run(screen: Screen, files: list[str] | None, **all_options: Any) -> Result:
+    given = {name: value for name, value in all_options.items() if value not in (None, [])}
+    files = files or []
+    sources = [*files, *(file.rpartition(":")[0] for file in files), given.get("data"), given.get("inputs")]
+    targets = options.outputs({name: given.pop(name) for name in _OUTPUTS if name in given}, sources)
+    are_saved = [_is_saved_run(file) for file in files]
+    if len(files) > 2 or (len(files) == 2 and not all(are_saved)):
+        raise BadInput(f"{' '.join(files)}: name one Python file, or one or two runs that were saved with --save.")
+    if any(are_saved):
+        options.refuse_unused(given, (), "on a saved run.")
+        runs = [document.read_run(Path(file)) for file in files]
+        result = _shown_again(screen, runs[0]) if len(runs) == 1 else _compared(screen, runs, files)
+    else:
+        given.setdefault("threads", launching.usable_cores())
+        os.environ.update(launching.fair_environment(given["threads"]))
+        runs, result = _own(screen, files[0], given) if files else _built_in(screen, given)
+    return _written(screen, targets, runs, result)
 
-    run: Any = {
-        "epoch": training.epochs,
-        "fit": training.fits,
-        "convnet": training.convnet,
-        "sweep": training.sweeps,
-    }.get(workload)
-    comparisons = (
-        run(fashion.load_fashion(folder or fashion.DEBIAN_FOLDER), devices, rounds) if run else training.tables(devices)
-    )
-    workloads, status = [], 0
-    for title, timings in comparisons:
-        screen.say(title, bold=True)
-        show_timings(screen, timings, fastest(timings, "peer", devices[-1]) or fastest(timings, "peer", "cpu"))
+
+def _is_saved_run(file: str) -> bool:
+    return Path(file).suffix.lower() == ".json"
+
+
+def _command() -> str:
+    return shlex.join(["gradtwin", *sys.argv[1:]])
+
+
+def _show(screen: Screen, sections: Iterable[wording.Section]) -> None:
+    for part in sections:
+        screen.say("", wording.printable(part.title), bold=True)
+        screen.say(*wording.as_lines(part))
+
+
+def _close(screen: Screen, run: Run) -> None:
+    _show(screen, wording.crossover_sections(run))
+    screen.say("", *map(wording.printable, wording.legend(run.cases)))
+
+
+def _own(screen: Screen, file: str, given: dict[str, Any]) -> tuple[list[Run], Result]:
+    why = "on FILE.py, whose inputs come from its example() or from --inputs."
+    options.refuse_unused(given, (*_TIMING, "grad", "inputs", "params"), why)
+    from compare.bench.own.api import benchmark
+    from compare.bench.rounds import ROUNDS, TIME_LIMIT
+    from compare.cli.verifying import loaded, show
+
+    command, limit = _command(), options.time_limit(given.get("time_limit", TIME_LIMIT))
+    with stdout_to_stderr():
+        function, grad, arguments = loaded(file, given.get("grad"), given.get("inputs"), given.get("params"))
+        how = {"device": given.get("device"), "rounds": given.get("rounds", ROUNDS), "time_limit": limit}
+        found = benchmark(function, *arguments, grad=grad, **how)
+    found.run.command, found.run.machine = command, replace(found.run.machine, threads=given["threads"])
+    screen.say(wording.machine_text(found.run.machine))
+    _show(screen, map(wording.section, found.run.cases))
+    if not found.verification:
         screen.say("")
-        workloads.append({"title": title, "timings": timings_as_data(timings)})
-        status = status or int(any(timing.status == "wrong" for timing in timings))
-    screen.say("Speed is relative to the fastest peer.")
-    return Result({"machine": describe_machine(), "workloads": workloads}, status)
+        show(screen, found.verification)
+    if found.run.cases[0].timed:
+        _close(screen, found.run)
+    return [found.run], Result(found.to_dict(), STATUS[found.verification.verdict])
 
 
-def _verification(screen: Screen, shape: tuple[int, ...], m: int, machine: dict[str, Any]) -> Result:
-    screen.say(f"Checking every entry of the gradient of {describe(shape)}, m = {m}, in float64, once each", bold=True)
-    timings = time_verification(random_problem(shape, m))
-    show_timings(screen, timings, timings[-1])
-    workloads = [{"layers": list(shape), "rows": m, "timings": timings_as_data(timings)}]
-    status = int(any(timing.status == "wrong" for timing in timings))
-    return Result({"machine": machine, "precision": "float64", "workloads": workloads}, status)
+def _built_in(screen: Screen, given: dict[str, Any]) -> tuple[list[Run], Result]:
+    if os.name != "posix":
+        raise BadInput("The built-in workloads need Linux or macOS; on Windows use WSL. FILE.py can be timed anywhere.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C, so that the finished cases are kept
+    with TemporaryDirectory(prefix="gradtwin-") as scratch:
+        os.environ.update(launching.worker_environment(Path(scratch)))
+        launching.start_server()
+        from compare.bench.machine import new_run
+        from compare.cli.bench_selection import selected
+
+        names, suite = selected(given, Path(scratch))
+        run, status = new_run(_command(), given["threads"]), 0
+        screen.say(wording.machine_text(run.machine))
+        try:
+            for name in names:
+                for case in suite.cases(name):
+                    screen.say("", wording.printable(case.heading.full_title), bold=True)
+                    run.cases.append(suite.measured(name, case))
+                    screen.say(*wording.as_lines(wording.section(run.cases[-1])))
+        except KeyboardInterrupt:
+            screen.say("", "Interrupted. The finished cases are kept.")
+            status = _INTERRUPTED
+    if not run.cases and not status:
+        raise BadInput(f"--only and --skip leave no contender. There are: {'; '.join(sorted(suite.passed_over))}.")
+    _close(screen, run)
+    if suite.settings.quick:
+        screen.say("", "Next: gradtwin bench --workload epoch --html report.html   (more sizes, and torch.compile)")
+    return [run], Result(document.to_document(run), status or int(run.has_wrong_result))
 
 
-def chosen_devices(device: str | None) -> list[str]:
-    if device is None:
-        return jax_impl.available_devices()
-    if device not in ("cpu", "gpu"):
-        raise BadInput(f"--device is {device}; choose cpu or gpu.")
-    try:
-        find_device(device)
-    except ValueError as error:
-        raise BadInput(f"--{error}") from None
-    return [device]
+def _shown_again(screen: Screen, run: Run) -> Result:
+    screen.say(
+        wording.printable(f"{run.command}, at {run.started}"), wording.printable(wording.machine_text(run.machine))
+    )
+    _show(screen, map(wording.section, run.cases))
+    _close(screen, run)
+    return Result(document.to_document(run), int(run.has_wrong_result))
 
 
-def show_timings(screen: Screen, timings: Sequence[Timing], baseline: Timing | None) -> None:
-    rows = [["", "device", "per call", "speed", "compilation", ""]]
-    for timing in timings:
-        if timing.samples:
-            speed = f"{speedup(timing, baseline):.2f}x" if baseline and baseline.samples else "-"
-            compiling = "-" if timing.compile_seconds is None else duration(timing.compile_seconds)
-            rows.append([timing.name, timing.device, duration(timing.seconds), speed, compiling, timing.detail])
-    screen.table(rows, left=2)
-    screen.say(*[f"  {t.name} ({t.device}): {t.status}: {t.detail}" for t in timings if not t.samples])
+def _compared(screen: Screen, runs: Sequence[Run], files: Sequence[str]) -> Result:
+    first, second = runs
+    if not contrast.shared_cases(first, second):
+        raise BadInput(
+            f"{files[0]} and {files[1]} have no case in common; save both with the same workloads, sizes, data and "
+            f"precision. They were made by {first.command!r} and {second.command!r}."
+        )
+    for name, file, run in zip("AB", files, runs, strict=True):
+        screen.say(wording.printable(f"{name}: {file}, {run.started}, {wording.machine_text(run.machine)}"))
+    screen.say(*map(wording.printable, contrast.differences(first, second)))
+    _show(screen, contrast.sections(first, second))
+    return Result(contrast.to_document(first, second))
 
 
-def timings_as_data(timings: Sequence[Timing]) -> list[dict[str, Any]]:
-    return [{**asdict(timing), "seconds": timing.seconds if timing.samples else None} for timing in timings]
+def _written(screen: Screen, targets: dict[str, Path], runs: Sequence[Run], result: Result) -> Result:
+    for option, path in targets.items():
+        if option == "save":
+            content = (json.dumps(result.document, indent=2, allow_nan=False) + "\n").encode()
+        else:
+            from compare.bench.reports import charts, page
 
-
-def _and_gpu(machine: dict[str, Any], devices: list[str]) -> str:
-    return f" and {machine['gpu']}" if "gpu" in devices else ""
-
-
-def _parsed(layers: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"[1-9]\d*([-,x] ?[1-9]\d*)+", layers):
-        raise BadInput(f"--layers is {layers}; list the inputs, hidden units and outputs, such as 400-25-10.")
-    return tuple(map(int, re.findall(r"\d+", layers)))
+            kind = path.suffix[1:].lower()
+            content = (
+                page.page(runs).encode(errors="replace")
+                if option == "html"
+                else charts.picture(charts.all_panels(runs), kind)
+            )
+        try:
+            path.write_bytes(content)
+        except OSError as error:
+            raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
+        screen.say(wording.printable(f"Wrote {path}"))
+    return result

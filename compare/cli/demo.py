@@ -10,10 +10,16 @@ from sklearn.datasets import load_digits
 
 import jax_impl
 import manual_bp
-from compare.bench.gradient import time_gradient
+from compare.bench.checks import gradient_check
+from compare.bench.contest import Case
+from compare.bench.machine import chosen_devices
 from compare.bench.problem import Problem, describe
+from compare.bench.reports import wording
+from compare.bench.reports.document import case_as_data
+from compare.bench.results import Heading, Outcome
+from compare.bench.rounds import TIME_LIMIT, measure
+from compare.bench.workloads import gradient
 from compare.cli import lecture_notes
-from compare.cli.benchmarking import chosen_devices, show_timings, timings_as_data
 from compare.cli.output import Result, Screen, coloured, duration
 from compare.verification.api import verify
 
@@ -69,10 +75,14 @@ def _diagnose(screen: Screen, batch: Problem) -> dict[str, Any]:
 
 def _time(screen: Screen, batch: Problem, devices: list[str]) -> list[dict[str, Any]]:
     *thetas, X, Y = (array.astype(np.float32) for array in (*batch.thetas, batch.X, batch.Y))
-    timings = time_gradient(Problem(thetas, X, Y, batch.lam), devices, rounds=5, with_peers=False)
-    screen.say("", f"3. Time: one gradient on {BATCH} digits, float32", bold=True)
-    show_timings(screen, timings, timings[0])
-    return timings_as_data(timings)
+    problem, heading = Problem(thetas, X, Y, batch.lam), Heading(f"3. Time: one gradient on {BATCH} digits, float32")
+    # Without jit, JAX spends a second compiling each operation by itself.
+    contenders = [contender for contender in gradient.our_contenders(devices) if contender.name != gradient.EAGER]
+    case = Case(heading, problem, contenders, gradient_check(problem))
+    outcome = Outcome("gradient", heading, measure(case, rounds=6, limit=TIME_LIMIT))
+    screen.say("", heading.title, bold=True)
+    screen.say(*wording.as_lines(wording.section(outcome)))
+    return case_as_data(outcome)["timings"]
 
 
 def _train(screen: Screen, problem: Problem, X_test: Any, Y_test: Any, device: str) -> list[dict[str, Any]]:

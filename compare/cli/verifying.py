@@ -2,6 +2,7 @@
 
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from compare.cli.output import STATUS, Result, Screen, coloured, stdout_to_stderr
 from compare.verification.api import verify
@@ -19,15 +20,11 @@ def run(
         if grad or inputs or params or plot:
             raise BadInput("--grad, --inputs, --params and --plot need a file to verify: gradtwin verify FILE.py")
         return _builtin(screen)
-    if params and not inputs:
-        raise BadInput("--params names variables of the file given to --inputs; pass that too.")
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
         raise BadInput(f"--plot is {plot}; name a .png, .svg or .pdf file in a folder that exists.")
-    inputs, plot = inputs and inputs.absolute(), plot and plot.absolute()  # the user's file may change directory
+    plot = plot and plot.absolute()  # the user's file may change directory
     with stdout_to_stderr():
-        module, function, gradient = load_target(file, grad)
-        names = [name.strip() for name in params.split(",")] if params else []
-        arguments = stored_inputs(inputs, function, gradient, names) if inputs else example_inputs(module)
+        function, gradient, arguments = loaded(file, grad, inputs, params)
         report = verify(function, *arguments, grad=gradient)
     show(screen, report)
     if plot:
@@ -36,6 +33,16 @@ def run(
         except OSError as error:
             raise BadInput(f"The plot cannot be written to {plot}: {error.strerror}.") from None
     return Result(report.to_dict(), STATUS[report.verdict])
+
+
+def loaded(file: str, grad: str | None, inputs: Path | None, params: str | None) -> tuple[Any, Any, tuple[Any, ...]]:
+    """Run the user's file: its function, its gradient's function if it has one, and their arguments."""
+    if params and not inputs:
+        raise BadInput("--params names variables of the file given to --inputs; pass that too.")
+    inputs = inputs and inputs.absolute()
+    module, function, gradient = load_target(file, grad)
+    names = [name.strip() for name in params.split(",")] if params else []
+    return function, gradient, stored_inputs(inputs, function, gradient, names) if inputs else example_inputs(module)
 
 
 def show(screen: Screen, report: Report) -> None:

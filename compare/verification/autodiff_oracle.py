@@ -44,7 +44,7 @@ def _record(subject: Subject, evidence: Evidence) -> Obstacle | None:
     if not evidence.repeatable and subject.has_separate_gradient:
         return Obstacle("the cost and the gradient make draws of their own")
     try:
-        tape = _tape(subject, evidence)
+        tape = tape_of(subject, evidence.x, plain.is_jax)
     except TapeFull as limit:
         return Obstacle(str(limit))
     except Exception as error:
@@ -63,15 +63,15 @@ def _record(subject: Subject, evidence: Evidence) -> Obstacle | None:
     return None
 
 
-def _tape(subject: Subject, evidence: Evidence) -> Tape:
-    if evidence.outcome.is_jax:
-        return subject.trace(evidence.x)
+def tape_of(subject: Subject, x: np.ndarray, is_jax: bool) -> Tape:
+    if is_jax:
+        return subject.trace(x)
     try:
-        return subject.record(evidence.x)
+        return subject.record(x)
     except Exception as error:
         # JAX inside, NumPy at the edges: a stand-in then reaches JAX, which refuses it.
         if any(word in str(error).lower() for word in ("jax", "abstract array")):
-            return subject.trace(evidence.x)
+            return subject.trace(x)
         raise
 
 

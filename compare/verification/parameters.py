@@ -62,6 +62,11 @@ class Parameters:
     def build(self, leaves: Sequence[Any]) -> Any:
         return _rebuilt(self._params, iter(leaves))
 
+    def is_unchanged(self, params: Any) -> bool:
+        """Whether `params` holds the numbers of the given point."""
+        found = [np.ravel(item) for _, item in _leaves(params, ())]
+        return bool(found) and np.array_equal(np.concatenate(found), self.point)
+
     def line_up(self, gradient: Any) -> list[Any]:
         """For each leaf, its part of the user's gradient, or a `Misfit`."""
         if len(self.leaves) == 1 and self.leaves[0].path and _children(gradient) is None:

@@ -140,7 +140,7 @@ class Subject:
             self.last_error = error
             return None
         finally:
-            self._surroundings.restore(everything=False)
+            self.undo_call()
 
     def cost(self, x: np.ndarray) -> float:
         try:
@@ -150,7 +150,7 @@ class Subject:
             self.last_error = error
             return np.nan
         finally:
-            self._surroundings.restore(everything=False)
+            self.undo_call()
 
     def record(self, x: np.ndarray) -> Tape:
         """The tape of a NumPy function. Raises whatever stops the recording."""
@@ -168,22 +168,37 @@ class Subject:
             return recorder.tape
         finally:
             recorder.stop()
-            self._surroundings.restore(everything=False)
+            self.undo_call()
 
     def trace(self, x: np.ndarray) -> Tape:
         """The tape of a JAX function."""
+        from compare.verification.recording.from_jax import trace
+
+        return trace(self.traced, self.parameters.split(x, self.widened))
+
+    def traced(self, leaves: list[Any], with_gradient: bool = True) -> tuple[Any, ...]:
+        """A call on JAX's tracers: the cost, then each leaf's gradient as a vector."""
         import jax.numpy as jnp
 
-        from compare.verification.recording.from_jax import Tracing, trace
-
-        def run(leaves: list[Any]) -> Any:
-            cost, parts = self._run(leaves, Tracing().disguise)
-            return jnp.reshape(cost, ()), *self._vectors(jnp, parts)
+        from compare.verification.recording.from_jax import Tracing
 
         try:
-            return trace(run, self.parameters.split(x, self.widened))
+            cost, parts = self._run(leaves, Tracing().disguise, with_gradient)
+            return jnp.reshape(cost, ()), *(self._vectors(jnp, parts) if with_gradient else [])
         finally:
-            self._surroundings.restore(everything=False)
+            self.undo_call()
+
+    def array_arguments(self) -> dict[int, Any]:
+        """The further arguments that are arrays of numbers, by position."""
+        kinds = [getattr(getattr(arg, "dtype", None), "kind", "O") for arg in self._args]
+        return {i: arg for i, arg in enumerate(self._args) if kinds[i] in "biufc" and hasattr(arg, "__dlpack__")}
+
+    def leaves_traces(self) -> bool:
+        """Whether a call changes its arguments or anything else in its reach, random state aside."""
+        return self._surroundings.is_changed_by_calls()
+
+    def undo_call(self) -> None:
+        self._surroundings.restore(everything=False)
 
     def _run(
         self, leaves: list[Any], disguise: Any, with_gradient: bool = True, after_cost: Callable[..., Any] | None = None

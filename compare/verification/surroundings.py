@@ -78,6 +78,9 @@ class Surroundings:
         self._after_each_call += [holder.reset for holder in self._holders if holder.changed()]
         self._after_each_call += [partial(_put_back, *pair) for pair in self._tables if not pair[0].equals(pair[1])]
 
+    def is_changed_by_calls(self) -> bool:
+        return bool(self._after_each_call)
+
     def rewind_randomness(self) -> None:
         for rewind in self._rewinds:
             rewind()

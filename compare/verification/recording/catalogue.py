@@ -35,9 +35,10 @@ _MOVES: dict[str, tuple[int | str, ...]] = {
 _PADDING_THAT_COMPUTES = ("mean", "median", "maximum", "minimum", "linear_ramp")
 
 # The result has no derivative with respect to the arguments.
-_FLAT = set(
-    """zeros_like ones_like empty_like sign floor ceil trunc rint round around fix floor_divide heaviside spacing
-    finfo allclose isclose array2string array_str array_repr result_type""".split()  # noqa: SIM905
+_STEPS = {"sign", "floor", "ceil", "trunc", "rint", "round", "around", "fix", "floor_divide", "heaviside"}
+_FLAT = _STEPS | set(
+    """zeros_like ones_like empty_like spacing finfo allclose isclose array2string array_str array_repr
+    result_type""".split()  # noqa: SIM905
 )
 
 # Solvers that stop at a tolerance, so their results are further from exact than rounding explains.
@@ -61,6 +62,10 @@ def moved_arguments(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 def has_no_derivative(name: str) -> bool:
     return short_name(name) in _FLAT
+
+
+def is_a_step(name: str) -> bool:
+    return short_name(name) in _STEPS
 
 
 def draws_randomly(name: str) -> bool:

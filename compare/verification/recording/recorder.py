@@ -10,7 +10,7 @@ from compare.verification.recording.memory import gather, root_of
 from compare.verification.recording.proxy import Proxy, needs_proxy
 from compare.verification.recording.rewrites import rewrite_of
 from compare.verification.recording.standin import StandIn
-from compare.verification.recording.tape import Call, Node, Slot, flatten, map_nested
+from compare.verification.recording.tape import Call, Escape, Node, Slot, flatten, map_nested
 from compare.verification.recording.tracker import Tracker, is_array, is_inexact, unwrap
 
 
@@ -78,6 +78,7 @@ class Recorder(Tracker):
             result = function(*self.plain(args), **self.plain(kwargs))
         finally:
             self._inside = ""
+        self._note_choice(name, args, result)
         if type(result) in (bool, np.bool_):
             self.tape.tests.setdefault(self.site(), set()).add(bool(result))
         if result is None:  # it may have written to an argument
@@ -85,6 +86,18 @@ class Recorder(Tracker):
         if type(result) in (bool, np.bool_, int, str) or result is None:
             return result
         return self._record(name, function, args, kwargs, result)
+
+    def _note_choice(self, name: str, args: tuple[Any, ...], result: Any) -> None:
+        first = result[0] if type(result) is tuple and result else result
+        is_discrete = type(first) is bool or (isinstance(first, np.ndarray | np.generic) and first.dtype.kind in "biu")
+        if (is_discrete or catalogue.is_a_step(name)) and any(map(self._may_be_active, flatten(args))):
+            self.tape.choices.append(Escape(self.site(), name, len(self.tape.nodes)))
+
+    def _may_be_active(self, item: Any) -> bool:
+        """Without making a node for it."""
+        if type(item) is not StandIn or not self._is_tracked(item):
+            return False
+        return item._node is None or item._node.active or bool(item._memory and item._version != item._memory.version)
 
     def _without_pandas(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """Columns that meet the parameters are recorded as arrays. If their index mattered, the cost will show it."""
@@ -113,7 +126,7 @@ class Recorder(Tracker):
             not (inputs or from_recipe) or catalogue.has_no_derivative(name) or (moved is not None and not tracked)
         )
         if catalogue.draws_randomly(name):
-            is_constant = True
+            is_constant = self.tape.has_draws = True
             self.escape((args, kwargs), name)
 
         def one(value: Any, output: int | None) -> Any:

@@ -100,11 +100,14 @@ class Tape:
     truncations: list[Site] = field(default_factory=list)  # where a fraction became an integer, and the array was made
     collisions: list[Node] = field(default_factory=list)  # what was left of a write through a repeated index
     tests: dict[Site, set[bool]] = field(default_factory=dict)  # the outcomes of each comparison of two numbers
+    # Where a mask, an index or a truth value was made from the parameters. Later steps hold it as a constant.
+    choices: list[Escape] = field(default_factory=list)
     misfits: dict[int, Node] = field(default_factory=dict)  # gradients of the wrong shape, by parameter
     numbers: dict[str, float] = field(default_factory=dict)  # the user's named sizes and settings
     eps: float = FLOAT64_EPS  # of the coarsest arithmetic in the run
     # Traced from JAX. Its compiled calls may keep constants as first narrowed to float32, so the tape is the truer run.
     is_traced: bool = False
+    has_draws: bool = False  # of random numbers, which it holds as constants
     bytes: int = 0
     largest: int = 0
     operations: int = 0

@@ -41,9 +41,9 @@ def pullback_of(node: Node, operands: Sequence[Any]) -> Pullback:
         return Pullback(by_identity, True)
     # JAX wants some constants as plain values (a sort order, a bin count); tracing them would let one program serve
     # every turn of a loop, so that is tried first.
-    for in_jax, trace_constants in ((form, flag) for form in _in_jax(call) for flag in (True, False)):
+    for counterpart, trace_constants in ((form, flag) for form in in_jax(call) for flag in (True, False)):
         try:
-            return Pullback(_by_jax(node, in_jax, operands, trace_constants), True)
+            return Pullback(_by_jax(node, counterpart, operands, trace_constants), True)
         except Exception:  # JAX lacks this option or this derivative, or means something else by the name
             continue
     try:
@@ -64,10 +64,10 @@ def is_elementary(call: Call) -> bool:
     return not call.kwargs and isinstance(getattr(np, call.name.removeprefix("numpy."), None), np.ufunc)
 
 
-def _in_jax(call: Call) -> Iterator[Call]:
+def in_jax(call: Call) -> Iterator[Call]:
     """The call with JAX's functions in it; and again with its options by name, as JAX often insists."""
     rule = call.function if call.function in (getattr, operator.call) else call.rule or rule_for(call.name)
-    args = tuple(next(_in_jax(arg), _NO_RULE) if type(arg) is Call else arg for arg in call.args)
+    args = tuple(next(in_jax(arg), _NO_RULE) if type(arg) is Call else arg for arg in call.args)
     if rule is None or any(arg is _NO_RULE for arg in args):
         return
     yield call._replace(function=rule, args=args)

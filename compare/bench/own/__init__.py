@@ -1,0 +1,1 @@
+"""Timing the user's own gradient against compiled autodiff of their cost."""

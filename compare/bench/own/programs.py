@@ -1,0 +1,115 @@
+"""The two compiled programs that a user's function gives: autodiff of its cost, and its own backward pass."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from compare.bench.contest import Trial
+from compare.bench.own.staging import NotCompiled, Staged, from_jax, from_tape
+from compare.bench.placing import jax_scope, on_device
+from compare.verification.autodiff_oracle import tape_of
+from compare.verification.recording.tape import Escape, Tape, TapeFull
+from compare.verification.subject import Outcome, Subject
+
+
+class Values(NamedTuple):
+    cost: float
+    gradient: np.ndarray  # flat
+
+
+class Recording:
+    def __init__(self, subject: Subject, first: Outcome) -> None:
+        self.subject, self.is_jax = subject, first.is_jax
+        self.tape: Tape | None = None
+        self._staged: dict[bool, Staged] = {}
+        if first.is_jax:
+            with suppress(Exception):  # it may branch in Python, or loop in a way that JAX cannot differentiate
+                staged = {with_gradient: from_jax(subject, with_gradient) for with_gradient in (False, True)}
+                jax.eval_shape(
+                    differentiated(staged[False]), self.leaves(subject.parameters.point), staged[False].inputs
+                )
+                self._staged = staged
+        if not self._staged:
+            try:
+                with self.scope():
+                    self.tape = tape_of(subject, subject.parameters.point, first.is_jax)
+            except (Exception, TapeFull) as error:
+                raise NotCompiled(f"it cannot be recorded ({str(error).partition(chr(10))[0][:120]})") from None
+        self.expected = Values(first.cost, first.gradient)
+        if self.tape and self.tape.cost and self.tape.gradient:  # the same, unless each call makes fresh draws
+            self.expected = Values(float(np.real(self.tape.cost.value).item()), self.tape.gradient.value)
+
+    @property
+    def _dtype(self) -> type:
+        """NumPy keeps float64. A JAX function runs as its owner has set JAX."""
+        return np.float32 if self.is_jax or (self.tape and self.tape.is_traced) else np.float64
+
+    def scope(self) -> AbstractContextManager[None]:
+        return jax_scope(self._dtype, exact=not self.is_jax)
+
+    def leaves(self, x: np.ndarray) -> list[np.ndarray]:
+        return [np.asarray(leaf) for leaf in self.subject.parameters.split(x, False)]
+
+    def staged(self, with_gradient: bool) -> Staged:
+        if self.tape is None:
+            return self._staged[with_gradient]
+        assert self.tape.cost and self.tape.gradient
+        if with_gradient and self.tape.escapes:
+            raise NotCompiled(f"a value leaves the recording through {describe_place(self.tape.escapes[0], True)}")
+        return from_tape(self.tape, [self.tape.cost, self.tape.gradient][: 1 + with_gradient])
+
+    def placed(self, arrays: Any, device: str) -> tuple[float, Any]:
+        return on_device(arrays, device, keep_float64=self._dtype is np.float64)
+
+
+def describe_place(event: Escape, with_cause: bool = False) -> str:
+    place = f"{Path(event.site[0].file).name}:{event.site[0].line}" if event.site else "the function"
+    return f"{event.through} at {place}" if with_cause else place
+
+
+def differentiated(cost: Staged) -> Callable[..., Any]:
+    def cost_and_grad(leaves: Any, inputs: Any) -> Any:
+        J, grads = jax.value_and_grad(lambda it: jnp.real(cost.function(it, inputs)[0]).reshape(()))(leaves)
+        return J, jnp.concatenate([jnp.ravel(grad) for grad in grads])
+
+    return cost_and_grad
+
+
+class Program:
+    """One of the two, on one device."""
+
+    def __init__(self, recording: Recording, by_hand: bool, device: str) -> None:
+        with recording.scope():
+            staged = recording.staged(with_gradient=by_hand)
+        self._recording, self._device = recording, device
+        self._jitted = jax.jit(staged.function if by_hand else differentiated(staged))
+        arrays = recording.leaves(recording.subject.parameters.point), staged.inputs
+        self._transfer, self._arguments = recording.placed(arrays, device)
+
+    def trial(self) -> Trial:
+        jitted, arguments = self._jitted, self._arguments
+
+        def call() -> Any:
+            J, gradient = jitted(*arguments)
+            return J, gradient.block_until_ready()
+
+        return Trial(call, _as_values, self._transfer, self._recording.scope, peak_bytes=self._peak_bytes)
+
+    def at(self, x: np.ndarray) -> Values:
+        leaves = self._recording.placed(self._recording.leaves(x), self._device)[1]
+        with self._recording.scope():
+            return _as_values(self._jitted(leaves, self._arguments[1]))
+
+    def _peak_bytes(self) -> int | None:
+        with self._recording.scope():
+            sizes = self._jitted.lower(*self._arguments).compile().memory_analysis()
+        return sizes and sizes.temp_size_in_bytes + sizes.output_size_in_bytes
+
+
+def _as_values(result: Any) -> Values:
+    return Values(float(np.real(result[0]).item()), np.asarray(result[1], np.float64))

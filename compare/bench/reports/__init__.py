@@ -1,0 +1,1 @@
+"""A run as text, JSON, a picture and a web page."""

@@ -1,0 +1,100 @@
+"""One HTML page that needs no other file, script or network."""
+
+import base64
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+
+from compare.bench import analysis
+from compare.bench.reports import charts, contrast, wording
+from compare.bench.results import Outcome, Run
+
+_HEAD = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>gradtwin bench</title>
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff; max-width: 62rem; margin: 2rem auto;
+  padding: 0 1rem; overflow-wrap: anywhere }
+h2 { border-bottom: 1px solid #d1d9e0; margin-top: 2.5rem }
+h3 { font-size: 1rem; margin: 1.6rem 0 .4rem }
+dl { display: grid; grid-template-columns: max-content auto; gap: 0 1rem }
+dt, .legend, thead { color: #59636e }
+dd { margin: 0 }
+nav a { margin-right: 1rem }
+img { max-width: 100%; display: block; margin-top: 1rem }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
+th, td { padding: .15rem .55rem; text-align: right; white-space: nowrap; font-weight: normal;
+  border-bottom: 1px solid #eaeef2 }
+th:first-child { text-align: left; padding-left: 0 }
+.bar { width: 7rem; min-width: 7rem }
+.bar div { height: .7rem; min-width: 1px; background: #9aa4ae }
+.bar .ours { background: #1f77b4 }
+ul { padding-left: 1.2rem; margin: .5rem 0 }
+</style></head><body><h1>gradtwin bench</h1>"""
+
+
+def page(runs: Sequence[Run]) -> str:
+    """The report of one run, or of two runs compared."""
+    body = _one_run(runs[0]) if len(runs) == 1 else _two_runs(*runs)
+    return "\n".join([_HEAD, *body, "</body></html>\n"])
+
+
+def _one_run(run: Run) -> Iterator[str]:
+    yield _facts(run)
+    workloads, panels = list(dict.fromkeys(case.workload for case in run.cases)), charts.curve_panels([run])
+    if len(workloads) > 1:
+        yield f"<nav>{' '.join(f'<a href=#w{i}>{escape(name)}</a>' for i, name in enumerate(workloads))}</nav>"
+    for i, workload in enumerate(workloads):
+        cases = [case for case in run.cases if case.workload == workload]
+        yield f"<h2 id=w{i}>{escape(workload)}</h2>"
+        for name, series in analysis.curves(cases).items():
+            yield _image(name, panels[name])
+            found = [wording.crossover_text(crossover) for crossover in analysis.crossovers(series)]
+            yield _list(found or ["No clear change of lead among the compared pairs within these sizes."])
+        for case in cases:
+            yield _section(wording.section(case), _bars(case))
+    yield f"<h2>How to read this</h2><div class=legend>{_list(wording.legend(run.cases))}</div>"
+
+
+def _two_runs(first: Run, second: Run) -> Iterator[str]:
+    yield f"<h2>Run A</h2>{_facts(first)}<h2>Run B</h2>{_facts(second)}<h2>B against A</h2>"
+    yield from (_image(name, panel) for name, panel in charts.curve_panels([first, second]).items())
+    yield from map(_section, contrast.sections(first, second))
+
+
+def _facts(run: Run) -> str:
+    machine = run.machine
+    facts = {
+        "Command": run.command,
+        "Started": run.started,
+        "Machine": wording.machine_text(machine),
+        "System": machine.platform,
+        "Versions": ", ".join(f"{name} {version}" for name, version in machine.versions.items()),
+        "Environment": " ".join(f"{name}={value}" for name, value in machine.environment.items()),
+    }
+    return f"<dl>{''.join(f'<dt>{name}</dt><dd>{escape(text)}</dd>' for name, text in facts.items() if text)}</dl>"
+
+
+def _image(name: str, panel: charts.Panel) -> str:
+    content = base64.b64encode(charts.picture([panel], "svg")).decode()
+    return f'<img alt="Time against size: {escape(name)}" src="data:image/svg+xml;base64,{content}">'
+
+
+def _list(lines: Iterable[str]) -> str:
+    return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+
+
+def _bars(case: Outcome) -> list[str]:
+    longest = max((timing.seconds for timing in case.timed), default=1)
+    return [f'<div class="{escape(t.role)}" style="width: {t.seconds / longest:.1%}"></div>' for t in case.timed]
+
+
+def _section(part: wording.Section, bars: Sequence[str] = ()) -> str:
+    rows = []
+    for i, (name, *cells) in enumerate(part.rows):
+        tag = "td" if i else "th"
+        bar = f"<td class=bar>{bars[i - 1] if i else ''}</td>" if bars else ""
+        rows.append(f"<tr><th>{escape(name)}</th>{bar}{''.join(f'<{tag}>{escape(c)}</{tag}>' for c in cells)}</tr>")
+    table = f"<div class=scroll><table><thead>{rows[0]}</thead>{''.join(rows[1:])}</table></div>" if rows else ""
+    return f"<h3>{escape(part.title)}</h3>{table}{_list(part.lines) if part.lines else ''}"

@@ -1,0 +1,157 @@
+"""A run in words and cells, the same for the terminal and the page."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from compare.bench import analysis
+from compare.bench.ratios import CONFIDENCE, MARGIN, Ratio
+from compare.bench.results import Machine, Outcome, Run, Timing
+
+INTERVAL = f"{CONFIDENCE:.0%} range"
+_WIDTH = 98
+
+
+class Section(NamedTuple):
+    title: str
+    rows: list[list[str]]  # a header, then one per timed contender; the first column is text and the rest numbers
+    lines: list[str]
+
+
+def time_text(seconds: float) -> str:
+    for unit, size in [("s", 1), ("ms", 1e-3)]:
+        if seconds >= 0.9995 * size:
+            return f"{_three_digits(seconds / size)} {unit}"
+    return f"{_three_digits(seconds * 1e6)} us"
+
+
+def count_text(number: float, unit: str = "") -> str:
+    """With k, M, G or T where the digits would be many."""
+    for prefix, size in [("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)]:
+        if number >= 0.9995 * size:
+            return f"{number / size:.3g} {prefix}{unit}"
+    return f"{number:.3g} {unit}".strip()
+
+
+def size_text(size: float, axis: str) -> str:
+    return count_text(size, "FLOP") if axis == "flops" else f"{float(f'{size:.2g}'):,.0f} {axis}"
+
+
+def _three_digits(number: float) -> str:
+    return f"{number:,.{0 if number >= 99.95 else 1 if number >= 9.995 else 2}f}"
+
+
+def _factor(number: float) -> str:
+    return _three_digits(number) if number >= 0.095 else f"{number:.2g}"
+
+
+def speed_cells(ratio: Ratio) -> list[str]:
+    """The ratio, its interval, and the words "no difference" if that is the answer."""
+    interval = "one round"
+    if ratio.low is not None and ratio.high is not None:
+        interval = "very wide" if ratio.high > 1000 * ratio.low else f"{_factor(ratio.low)}-{_factor(ratio.high)}"
+    return [f"{_factor(ratio.speed)}x", interval, ratio.verdict if ratio.verdict == "no difference" else ""]
+
+
+def sentence(comparison: analysis.Comparison, unit: str) -> str:
+    ratio, is_slower = comparison.ratio, comparison.ratio.speed < 1
+    if is_slower and ratio.verdict != "no difference":
+        ratio = Ratio(1 / ratio.speed, ratio.high and 1 / ratio.high, ratio.low and 1 / ratio.low)
+    speed, interval, same = speed_cells(ratio)
+    how = same or f"{speed} {'slower' if is_slower else 'faster'}"
+    count = comparison.break_even
+    repaid = f", breaks even after {count:,} {unit}{'s' * (count != 1)}" if count else ""
+    return f"{comparison.of} vs {comparison.against}: {how} ({interval}){repaid}"
+
+
+def table_of(case: Outcome) -> list[list[str]]:
+    """Without the columns that no contender has a figure for."""
+    cells = [_cells(case, timing) for timing in case.timed]
+    columns = [name for name in (cells[0] if cells else ()) if any(row[name] for row in cells)]
+    return [columns, *([row[name] for name in columns] for row in cells)] if cells else []
+
+
+def _cells(case: Outcome, timing: Timing) -> dict[str, str]:
+    def seconds(value: float | None) -> str:
+        return "" if value is None else time_text(value)
+
+    base, share = analysis.baseline(case), analysis.share_of_rate(case, timing)
+    assert base
+    speed = ["baseline", "", ""] if timing is base else speed_cells(analysis.compared(case, timing, base).ratio)
+    return {
+        "": timing.label,
+        f"per {case.heading.unit}": seconds(timing.seconds),
+        "speed": speed[0] if len(case.timed) > 1 else "",
+        INTERVAL: speed[1],
+        "set-up": seconds(timing.setup_seconds),
+        "compile": seconds(timing.compile_seconds),
+        "transfer": seconds(timing.transfer_seconds),
+        "memory": "" if timing.peak_bytes is None else count_text(timing.peak_bytes, "B"),
+        "rate": "" if share is None else "<1%" if share < 0.005 else f"{share:.0%}",
+        "accuracy": "" if timing.accuracy is None else f"{timing.accuracy:.2%}",
+        " ": speed[2],
+    }
+
+
+def absences(case: Outcome) -> list[str]:
+    return [f"{timing.label}: {timing.status}: {timing.detail}" for timing in case.timings if not timing.samples]
+
+
+def section(case: Outcome) -> Section:
+    answers = [analysis.compared(case, *pair) for pair in analysis.questions(case)]
+    asked = {(answer.of, answer.against) for answer in answers}
+    debts = (analysis.against_plain(case, timing) for timing in case.timed)
+    answers += [debt for debt in debts if debt and debt.break_even and (debt.of, debt.against) not in asked]
+    details = [f"{timing.label}: {timing.detail}" for timing in case.timed if timing.detail]
+    lines = [*absences(case), *details, *(sentence(answer, case.heading.unit) for answer in answers), *case.notes]
+    return Section(case.heading.full_title, table_of(case), lines)
+
+
+def crossover_text(found: analysis.Crossover) -> str:
+    return f"{found.winner} overtakes {found.loser} at about {size_text(found.size, found.axis)}"
+
+
+def crossover_sections(run: Run) -> Iterator[Section]:
+    for name, series in analysis.curves(run.cases).items():
+        if found := analysis.crossovers(series):
+            yield Section(f"Crossovers: {name}", [], [crossover_text(crossover) for crossover in found])
+
+
+def machine_text(machine: Machine) -> str:
+    threads = f", {machine.threads} thread{'s' * (machine.threads != 1)} each" if machine.threads else ""
+    return f"{machine.processor}, {machine.cores} cores{threads}" + (f"; {machine.gpu}" if machine.gpu else "")
+
+
+def legend(cases: Sequence[Outcome]) -> list[str]:
+    """How to read the tables, for the columns that these have."""
+    columns = {name for case in cases for name in (table_of(case) or [[]])[0]}
+    rates = {(device, case.heading.precision): rate for case in cases for device, rate in case.product_rates.items()}
+    measured = ", ".join(f"{count_text(rate, 'FLOP/s')} on the {key[0].upper()}" for key, rate in rates.items())
+    lines = [
+        (
+            "speed" in columns,
+            f"Medians of interleaved rounds. No difference: the range includes 1, or the gap is under {MARGIN - 1:.0%}.",
+        ),
+        (
+            any(case.heading.cold for case in cases),
+            "A time per fit, check or run is from a new process and includes its compilation.",
+        ),
+        ("set-up" in columns, "An epoch is the difference between a longer and a shorter fit; set-up is the rest."),
+        ("memory" in columns, "Memory is the peak above the inputs."),
+        ("rate" in columns, f"Rate is the share of the measured matrix-product rate: {measured}."),
+    ]
+    return [line for applies, line in lines if applies]
+
+
+def as_lines(part: Section) -> list[str]:
+    """The table and the lines under it, as plain text."""
+    widths = [max(map(len, column)) for column in zip(*part.rows, strict=True)]
+    table = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in part.rows]
+    wrapped = [textwrap.wrap(line, _WIDTH, initial_indent="- ", subsequent_indent="  ") for line in part.lines]
+    return [f"  {printable(line)}".rstrip() for line in chain(table, *wrapped)]
+
+
+def printable(text: str) -> str:
+    """A saved run's strings must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,124 @@
+"""The workloads by name, and running a selection of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from compare.bench.contest import Case, Contender
+from compare.bench.machine import product_case
+from compare.bench.problem import describe
+from compare.bench.results import Outcome
+from compare.bench.rounds import COLD_ROUNDS, ROUNDS, measure
+from compare.bench.settings import MAX_NUMBERS, Settings, check_network, check_size
+from compare.bench.workloads import classifiers, commands, gradient, prediction, training, verification
+from compare.verification.errors import BadInput
+
+_RATE_ROUNDS = 3
+_ROWS_PER_CLASS = 10
+
+
+class Workload(NamedTuple):
+    cases: Callable[[Settings], Iterator[Case]]
+    options: tuple[str, ...] = ()  # the settings that it reads
+    rows: Sequence[int] = ()  # its default sizes, for the limits
+
+
+_NETWORK = ("layers", "rows", "batch", "precision", "data")
+_CLASSIFIER = ("features", "rows", "precision", "data")
+WORKLOADS = {
+    "gradient": Workload(gradient.cases, ("layers", "rows", "batch", "precision")),
+    "epoch": Workload(training.epochs, _NETWORK, training.ROWS),
+    "accuracy": Workload(training.times_to_accuracy, (*_NETWORK, "accuracy"), training.ROWS),
+    "fit": Workload(training.default_fits, _NETWORK, training.ROWS[:2]),
+    "tables": Workload(training.small_tables),
+    "convnet": Workload(training.convnets, _NETWORK[1:], training.ROWS[:1]),
+    "sweep": Workload(training.sweeps, _NETWORK, training.ROWS[:2]),
+    "predict": Workload(prediction.cases, _NETWORK, prediction.ROWS),
+    "kernel": Workload(classifiers.kernels, _CLASSIFIER, classifiers.ROWS),
+    "quadratic": Workload(classifiers.quadratics, _CLASSIFIER, classifiers.ROWS),
+    "neighbors": Workload(classifiers.neighbors, _CLASSIFIER, classifiers.NEIGHBOR_ROWS),
+    "verify": Workload(verification.cases, ("layers", "rows", "batch")),
+    "commands": Workload(commands.cases),
+}
+QUICK = ("gradient", "epoch", "predict", "kernel", "neighbors", "verify")
+
+
+def check_settings(names: Sequence[str], settings: Settings) -> None:
+    """Refuse now what a workload would stumble over later."""
+    data = settings.data
+    for layers in settings.layers:
+        if data and (layers[0], max(2, layers[-1])) != (data.X.shape[1], data.classes):
+            fitting = describe([data.X.shape[1], *layers[1:-1], data.classes])
+            raise BadInput(f"--layers is {describe(layers)}, which does not fit {data.description}; try {fitting}.")
+    if data and settings.features:
+        raise BadInput("--features is the width of made-up data; leave it out with --data.")
+    for name in names:
+        _check_sizes(name, settings)
+
+
+def _check_sizes(name: str, settings: Settings) -> None:
+    workload, data = WORKLOADS[name], settings.data
+    if name in ("gradient", "verify"):
+        module = gradient if name == "gradient" else verification
+        for layers, m in gradient.sizes(settings, module.SIZES, module.ROWS):
+            check_network(layers, m)
+    if "data" not in workload.options:
+        return
+    for layers in settings.layers if "layers" in workload.options else []:
+        check_network(layers, max(settings.batch, default=1))
+    widths = settings.features if "features" in workload.options else [layers[0] for layers in settings.layers]
+    width = data.X.shape[1] if data else max(widths, default=100 if name in ("kernel", "quadratic") else 784)
+    rows = [*settings.rows, *(settings.batch if name == "predict" else ())] or workload.rows
+    if name == "predict" or not data:
+        check_size(f"A table of {max(rows):,} rows and {width:,} features", max(rows) * width)
+    if name == "convnet":
+        training.image_shape(width)
+    if name != "predict" and settings.rows:
+        classes = data.classes if data else max([layers[-1] for layers in settings.layers], default=10)
+        most = len(data.X) if data else MAX_NUMBERS
+        least = min(_ROWS_PER_CLASS * max(2, classes), most)
+        if min(rows) < least:
+            raise BadInput(f"--rows is {min(rows):,}; to learn {classes:,} classes, {name} needs {least:,} or more.")
+        if max(rows) > most:
+            raise BadInput(f"--rows is {max(rows):,}, but --data has only {most:,} training rows.")
+
+
+@dataclass
+class Suite:
+    settings: Settings
+    rounds: int | None
+    limit: float
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    passed_over: set[str] = field(default_factory=set)
+    _rates: dict[tuple[str, str, bool], float] = field(default_factory=dict)
+
+    def cases(self, name: str) -> Iterator[Case]:
+        """The workload's cases, with the contenders that were asked for."""
+        for case in WORKLOADS[name].cases(self.settings):
+            wanted = [contender for contender in case.contenders if self._is_wanted(contender)]
+            self.passed_over |= {contender.label for contender in case.contenders if contender not in wanted}
+            if wanted:
+                yield replace(case, contenders=wanted)
+
+    def _is_wanted(self, contender: Contender) -> bool:
+        def is_among(words: Sequence[str]) -> bool:
+            return any(word.lower() in contender.label.lower() or word == contender.role for word in words)
+
+        return (not self.only or is_among(self.only)) and not is_among(self.skip)
+
+    def measured(self, name: str, case: Case) -> Outcome:
+        rounds = self.rounds or (COLD_ROUNDS if case.heading.cold else ROUNDS)
+        outcome = Outcome(name, case.heading, measure(case, rounds, self.limit, self.settings.scratch))
+        for device in {timing.device for timing in outcome.timed} if case.heading.flops else ():
+            if rate := self._rate(device, case.heading.precision, case.allows_tf32 and device == "gpu"):
+                outcome.product_rates[device] = rate
+        return outcome
+
+    def _rate(self, device: str, precision: str, allows_tf32: bool) -> float:
+        kind = device, precision, allows_tf32
+        if kind not in self._rates:
+            case = product_case(*kind)
+            timings = measure(case, _RATE_ROUNDS, self.limit, self.settings.scratch)
+            self._rates[kind] = max((case.heading.flops / s for timing in timings for s in timing.samples), default=0.0)
+        return self._rates[kind]

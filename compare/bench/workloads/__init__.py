@@ -1,0 +1,1 @@
+"""What is timed. Each workload turns the settings into cases."""

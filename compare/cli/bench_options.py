@@ -1,0 +1,77 @@
+"""Reading the options of `gradtwin bench`, and refusing bad ones before anything is timed."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from compare.verification.errors import BadInput
+
+PICTURES = (".png", ".svg", ".pdf")
+_LONGEST_LIMIT = 10**6  # seconds; a wait cannot be much longer
+
+
+def refuse_unused(given: dict[str, Any], used: Collection[str], why: str) -> None:
+    unused = [f"--{name.replace('_', '-')}" for name in given if name not in used]
+    if unused:
+        raise BadInput(f"{' and '.join(unused)} would have no effect {why}")
+
+
+def words(values: Sequence[str]) -> list[str]:
+    return [word.strip() for value in values for word in value.split(",")]
+
+
+def counts(option: str, values: Sequence[str]) -> list[int]:
+    found = [re.fullmatch(r"([1-9]\d{0,11})([km]?)", word.lower().replace("_", "")) for word in words(values)]
+    if not all(found):
+        raise BadInput(f"--{option} is {','.join(values)}; list whole numbers above 0, such as 200,5000,100k.")
+    return sorted({int(match[1]) * {"": 1, "k": 10**3, "m": 10**6}[match[2]] for match in found if match})
+
+
+def networks(values: Sequence[str]) -> list[tuple[int, ...]]:
+    for value in values:
+        if not re.fullmatch(r"[1-9]\d{0,11}((-[1-9]\d{0,11})+|([,x] ?[1-9]\d{0,11})+)", value):
+            raise BadInput(
+                f"--layers is {value}; list the inputs, hidden units and outputs, such as 400-25-10, and repeat the "
+                "option for another network."
+            )
+    return list(dict.fromkeys(tuple(map(int, re.findall(r"\d+", value))) for value in values))
+
+
+def precision(value: str) -> str:
+    if value not in ("float32", "float64"):
+        raise BadInput(f"--precision is {value}; choose float32 or float64.")
+    return value
+
+
+def accuracy(value: float | None) -> float | None:
+    if value is not None and not 0 < value <= 100:
+        raise BadInput(f"--accuracy is {value}; give a share such as 0.88, or a percentage such as 88.")
+    return value / 100 if value and value > 1 else value
+
+
+def time_limit(value: float) -> float:
+    if not value > 0:
+        raise BadInput(f"--time-limit is {value}; give a number of seconds above 0.")
+    return min(value, _LONGEST_LIMIT)
+
+
+def outputs(given: dict[str, Path], inputs: Sequence[Any]) -> dict[str, Path]:
+    """The files to write, by option, once each is known to be writable and to be no other file of this run."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for option, path in given.items():
+        real = Path(os.path.realpath(path))  # absolute, since the user's code may change the folder
+        if option == "plot" and path.suffix.lower() not in PICTURES:
+            raise BadInput(f"--plot is {path}; name a .png, .svg or .pdf file.")
+        if str(real) in taken:
+            raise BadInput(f"--{option} is {path}, which this run already reads or writes; name another file.")
+        taken.add(str(real))
+        try:
+            existed = real.exists()
+            real.open("ab").close()
+            if not existed:
+                real.unlink()
+        except OSError as error:
+            raise BadInput(f"--{option} is {path}, which cannot be written: {error.strerror}.") from None
+    return {option: path.absolute() for option, path in given.items()}
