@@ -34,6 +34,8 @@ def fair_environment(threads: int) -> dict[str, str]:
 
 def worker_environment(scratch: Path) -> dict[str, str]:
     return {
+        # OpenBLAS's idle threads spin for 2^28 cycles, which each turn would wait out. 2^24 still spans a step.
+        "OPENBLAS_THREAD_TIMEOUT": "24",
         "TORCHINDUCTOR_CACHE_DIR": str(scratch / "torch"),
         # Workers import what this process does, and not a compare.py that happens to lie in the current folder.
         "PYTHONSAFEPATH": "1",

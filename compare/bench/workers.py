@@ -22,6 +22,7 @@ from compare.bench.launching import START_METHOD
 from compare.bench.memory import watch_growth
 from compare.bench.stopwatch import FirstCall, NoTime, Stopwatch, Turn, as_status
 
+_LARGE_BLOCK = 31 * 2**20
 _START_SECONDS = 300  # for imports and loading the data, which are not the contender's work
 
 
@@ -103,6 +104,9 @@ def _serve(pipe: Connection, contender: Contender, data_file: Path, settings: di
         try:
             with as_status():
                 data = joblib.load(data_file)
+            # glibc returns freed arrays to the system, and pays page faults to get them back, until it has freed a
+            # large one. Any program that has prepared its data has, so all contenders start from there.
+            bytes(_LARGE_BLOCK)
             stopwatch = Stopwatch(contender, data, settings)
             growth = watch_growth()
             pipe.send(None)

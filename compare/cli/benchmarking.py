@@ -1,10 +1,12 @@
 """`gradtwin bench`. The numerical libraries are imported late, because they read their thread counts only once."""
 
 import json
+import math
 import os
 import shlex
 import signal
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +23,7 @@ from compare.verification.errors import BadInput
 _OUTPUTS = ("save", "html", "plot")
 _TIMING = ("device", "rounds", "time_limit", "threads")
 _INTERRUPTED = 130
+_QUICK_SECONDS = 48  # after which the quick selection starts no other workload
 
 
 def run(screen: Screen, files: list[str] | None, **all_options: Any) -> Result:
@@ -88,6 +91,7 @@ def _built_in(screen: Screen, given: dict[str, Any]) -> tuple[list[Run], Result]
     if os.name != "posix":
         raise BadInput("The built-in workloads need Linux or macOS; on Windows use WSL. FILE.py can be timed anywhere.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C, so that the finished cases are kept
+    deadline = time.monotonic() + (math.inf if "rounds" in given else _QUICK_SECONDS)
     with TemporaryDirectory(prefix="gradtwin-") as scratch:
         os.environ.update(launching.worker_environment(Path(scratch)))
         launching.start_server()
@@ -99,6 +103,9 @@ def _built_in(screen: Screen, given: dict[str, Any]) -> tuple[list[Run], Result]
         screen.say(wording.machine_text(run.machine))
         try:
             for name in names:
+                if suite.settings.quick and time.monotonic() > deadline:
+                    screen.say("", f"Left out to end within a minute: --workload {name}")
+                    continue
                 for case in suite.cases(name):
                     screen.say("", wording.printable(case.heading.full_title), bold=True)
                     run.cases.append(suite.measured(name, case))

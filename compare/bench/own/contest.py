@@ -63,8 +63,11 @@ class OwnContest:
         trial, expected = program.trial(), self._recording.expected
 
         def read(result: Any) -> None:
-            # Not "wrong", which would blame the user for our translation.
-            if not self._reproduces(program, trial.read(result), expected):
+            # Not "wrong", which would blame the user for what is our translation's doing, or autodiff's.
+            got = trial.read(result)
+            if not np.isfinite(got.gradient).all():
+                raise NoTime("failed", "its gradient is not finite here: the cost as written meets 0/0 or an overflow")
+            if not self._reproduces(program, got, expected):
                 raise NoTime("failed", "the compiled form does not reproduce the function's result")
             self._programs[name] = program
 
@@ -75,9 +78,10 @@ class OwnContest:
             return True
         if not self._matches(got._replace(gradient=expected.gradient), expected):
             return False
-        if np.isfinite(got.gradient).all() and any(found.kind in _ALLOWED_FOR for found in self._report.findings):
+        if any(found.kind in _ALLOWED_FOR for found in self._report.findings):
             return True
         # At a minimum the gradient is all rounding, so it is compared beside the point.
+        self._subject.undo_call()
         beside = self._subject.call(self._elsewhere[0])
         return bool(beside and self._matches(program.at(self._elsewhere[0]), Values(beside.cost, beside.gradient)))
 
@@ -93,10 +97,14 @@ class OwnContest:
         if not tape or not tape.cost or not self._programs:
             return False, []
         notes = ["The compiled forms reuse the recorded random draws, and yours makes them anew."] * tape.has_draws
-        if self._subject.cost(self._subject.parameters.point) != self._first.cost and tape.has_draws:
-            return True, notes
-        pinned = [name for name in self._programs if self._is_pinned(name)]
+        self._subject.undo_call()
+        again = self._subject.cost(self._subject.parameters.point)
+        if not np.isclose(again, self._first.cost, rtol=1e3 * self._eps, atol=0):
+            return True, ["Each call gives another cost, and the compiled forms hold only for the recorded one."]
         choices = [choice for choice in tape.choices if choice.site]
+        # With no cause in sight, a difference at another point is the rounding of an ill-conditioned cost.
+        may_differ = choices or tape.escapes or tape.is_traced
+        pinned = [name for name in self._programs if may_differ and self._is_pinned(name)]
         in_cost = [choice for choice in choices if choice.position <= tape.cost.index]
         places = ", ".join(list(dict.fromkeys(map(describe_place, in_cost or choices)))[:3])
         if pinned:

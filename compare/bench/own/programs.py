@@ -1,7 +1,7 @@
 """The two compiled programs that a user's function gives: autodiff of its cost, and its own backward pass."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from compare.bench.contest import Trial
 from compare.bench.own.staging import NotCompiled, Staged, from_jax, from_tape
 from compare.bench.placing import jax_scope, on_device
 from compare.verification.autodiff_oracle import tape_of
-from compare.verification.recording.tape import Escape, Tape, TapeFull
+from compare.verification.recording.tape import FLOAT64_EPS, Escape, Tape, TapeFull
 from compare.verification.subject import Outcome, Subject
 
 
@@ -24,33 +24,34 @@ class Values(NamedTuple):
 
 class Recording:
     def __init__(self, subject: Subject, first: Outcome) -> None:
-        self.subject, self.is_jax = subject, first.is_jax
-        self.tape: Tape | None = None
-        self._staged: dict[bool, Staged] = {}
-        if first.is_jax:
-            with suppress(Exception):  # it may branch in Python, or loop in a way that JAX cannot differentiate
-                staged = {with_gradient: from_jax(subject, with_gradient) for with_gradient in (False, True)}
-                jax.eval_shape(
-                    differentiated(staged[False]), self.leaves(subject.parameters.point), staged[False].inputs
-                )
-                self._staged = staged
-        if not self._staged:
-            try:
-                with self.scope():
-                    self.tape = tape_of(subject, subject.parameters.point, first.is_jax)
-            except (Exception, TapeFull) as error:
-                raise NotCompiled(f"it cannot be recorded ({str(error).partition(chr(10))[0][:120]})") from None
+        self.subject, self._is_jax = subject, first.is_jax
+        # NumPy keeps float64 wherever it meets it. JAX does so only if its user has asked for that.
+        self._dtype = np.float32 if first.is_jax and first.eps > FLOAT64_EPS else np.float64
         self.expected = Values(first.cost, first.gradient)
+        with self.scope():
+            self._staged = self._as_jax() if first.is_jax else {}
+            self.tape = None if self._staged else self._recorded()
         if self.tape and self.tape.cost and self.tape.gradient:  # the same, unless each call makes fresh draws
             self.expected = Values(float(np.real(self.tape.cost.value).item()), self.tape.gradient.value)
 
-    @property
-    def _dtype(self) -> type:
-        """NumPy keeps float64. A JAX function runs as its owner has set JAX."""
-        return np.float32 if self.is_jax or (self.tape and self.tape.is_traced) else np.float64
+    def _as_jax(self) -> dict[bool, Staged]:
+        try:
+            staged = {with_gradient: from_jax(self.subject, with_gradient) for with_gradient in (False, True)}
+            cost = staged[False]
+            jax.eval_shape(differentiated(cost), self.leaves(self.subject.parameters.point), cost.inputs)
+        except Exception:  # such as a while_loop, which JAX cannot differentiate until it is unrolled on a tape
+            return {}
+        return staged
+
+    def _recorded(self) -> Tape:
+        try:
+            return tape_of(self.subject, self.subject.parameters.point, self._is_jax)
+        except (Exception, TapeFull) as error:
+            reason = str(error).strip().partition("\n")[0][:120]
+            raise NotCompiled(f"it cannot be recorded ({reason})") from None
 
     def scope(self) -> AbstractContextManager[None]:
-        return jax_scope(self._dtype, exact=not self.is_jax)
+        return jax_scope(self._dtype, exact=not self._is_jax)
 
     def leaves(self, x: np.ndarray) -> list[np.ndarray]:
         return [np.asarray(leaf) for leaf in self.subject.parameters.split(x, False)]

@@ -15,7 +15,7 @@ from compare.verification.replay.primitives import walk
 from compare.verification.replay.pullback import in_jax, is_elementary
 from compare.verification.subject import Subject
 
-MAX_OPERATIONS = 2000  # XLA needs about a minute for this many, and longer for each further one
+MAX_OPERATIONS = 2000  # XLA can need most of a minute for this many, and cannot be interrupted
 
 
 class NotCompiled(Exception):

@@ -34,6 +34,10 @@ def count_text(number: float, unit: str = "") -> str:
     return f"{number:.3g} {unit}".strip()
 
 
+def _bytes_text(count: int) -> str:
+    return "<0.1 MB" if count < 1e5 else count_text(count, "B")
+
+
 def size_text(size: float, axis: str) -> str:
     return count_text(size, "FLOP") if axis == "flops" else f"{float(f'{size:.2g}'):,.0f} {axis}"
 
@@ -87,7 +91,7 @@ def _cells(case: Outcome, timing: Timing) -> dict[str, str]:
         "set-up": seconds(timing.setup_seconds),
         "compile": seconds(timing.compile_seconds),
         "transfer": seconds(timing.transfer_seconds),
-        "memory": "" if timing.peak_bytes is None else count_text(timing.peak_bytes, "B"),
+        "memory": "" if timing.peak_bytes is None else _bytes_text(timing.peak_bytes),
         "rate": "" if share is None else "<1%" if share < 0.005 else f"{share:.0%}",
         "accuracy": "" if timing.accuracy is None else f"{timing.accuracy:.2%}",
         " ": speed[2],

@@ -20,10 +20,17 @@ from compare.bench.settings import Layers, Settings, gradient_flops
 from jax_impl.gradient import differentiate
 from manual_bp.backprop import backpropagate
 
-SIZES = [((64, 32, 10), 200), ((400, 25, 10), 5000), ((784, 1024, 1024, 10), 2048)]
+SIZES = [
+    ((20, 16, 3), 32),
+    ((64, 32, 10), 200),
+    ((100, 50, 50, 10), 500),
+    ((400, 25, 10), 5000),
+    ((784, 1024, 1024, 10), 2048),
+]
 ROWS = (16, 256, 4096)
 
 IN_NUMPY, HAND_JIT, EAGER, AUTODIFF_JIT = "by hand, NumPy", "by hand, jit", "autodiff, no jit", "autodiff, jit"
+_FROM_NUMPY, _BARE = "autodiff, from NumPy", "bare products"
 _PAIRS = ((HAND_JIT, AUTODIFF_JIT), (AUTODIFF_JIT, EAGER), (AUTODIFF_JIT, IN_NUMPY), (IN_NUMPY, "scikit-learn"))
 
 _hand_under_jit = jax.jit(backpropagate, static_argnums=(4, 5))
@@ -37,7 +44,7 @@ def sizes(settings: Settings, defaults: Sequence[tuple[Layers, int]], rows: Sequ
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    chosen = sizes(settings, SIZES, ROWS)
+    chosen = sizes(settings, SIZES[1::2] if settings.quick else SIZES, ROWS)
     for layers, m in chosen:
         flops, name = gradient_flops(layers, m), f"One gradient of {describe(layers)}"
         by_rows = sum(other == layers for other, _ in chosen) > 1
@@ -46,7 +53,9 @@ def cases(settings: Settings) -> Iterator[Case]:
             f"{name}, m = {m:,}", "call", False, settings.precision, series, axis, size, flops, (), IN_NUMPY, _PAIRS
         )
         problem = random_problem(layers, m, settings.precision)
-        yield Case(heading, problem, [*our_contenders(settings.devices), *_peers(settings)], gradient_check(problem))
+        contenders = [*our_contenders(settings.devices), *_peers(settings)]
+        contenders = [it for it in contenders if not settings.quick or it.name not in (_FROM_NUMPY, _BARE)]
+        yield Case(heading, problem, contenders, gradient_check(problem))
 
 
 def our_contenders(devices: Sequence[str]) -> list[Contender]:
@@ -56,7 +65,7 @@ def our_contenders(devices: Sequence[str]) -> list[Contender]:
             HAND_JIT: partial(_on_jax_arrays, function=_by_hand),
             EAGER: partial(_on_jax_arrays, function=_without_jit),
             AUTODIFF_JIT: partial(_on_jax_arrays, function=jax_impl.cost_and_grad),
-            "autodiff, from NumPy": _from_numpy,
+            _FROM_NUMPY: _from_numpy,
         }
         contenders += [Contender(name, "ours", device, partial(build, device=device)) for name, build in builds.items()]
     return contenders
@@ -66,7 +75,7 @@ def _peers(settings: Settings) -> list[Contender]:
     return [
         *pytorch.contenders(pytorch.gradient, settings),
         Contender("scikit-learn", "peer", "cpu", others.scikit_learn_gradient),
-        Contender("bare products", "bound", "cpu", _bare_products),
+        Contender(_BARE, "bound", "cpu", _bare_products),
     ]
 
 

@@ -35,7 +35,7 @@ def cases(settings: Settings) -> Iterator[Case]:
         Contender(BY_HAND, "ours", "cpu", partial(_ours, side=BY_HAND, device="cpu")),
         *(Contender(BY_JAX, "ours", device, partial(_ours, side=BY_JAX, device=device)) for device in settings.devices),
         Contender(SCIKIT_LEARN, "peer", "cpu", others.scikit_learn_prediction),
-        *pytorch.contenders(pytorch.prediction, settings, ["eager", "compiled"]),
+        *pytorch.contenders(pytorch.prediction, settings, [] if settings.quick else ["eager", "compiled"]),
     ]
     for layers, data in replace(settings, rows=()).networks([_TRAINING_ROWS]):
         part, file = data.sample(min(len(data.X), _TRAINING_ROWS)), settings.scratch / "network.model"

@@ -47,7 +47,7 @@ def _epoch(data: Data, model: Model) -> Trial:
 
 
 def epochs(settings: Settings) -> Iterator[Case]:
-    for layers, data in settings.networks([6000] if settings.quick else ROWS):
+    for layers, data in settings.networks([4000] if settings.quick else ROWS):
         for batch in sorted({min(size, len(data.X)) for size in settings.batch or [200, 32][: 2 - settings.quick]}):
             in_torch = partial(pytorch.epoch, layers=layers, batch=batch, extra=_EXTRA_EPOCHS)
             contenders = _perceptrons(_epoch, settings, layers, batch_size=batch)

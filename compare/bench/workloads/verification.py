@@ -10,7 +10,7 @@ from compare.bench.results import Heading
 from compare.bench.settings import Settings, gradient_flops
 from compare.bench.workloads.gradient import sizes
 
-SIZES = [((20, 10, 3), 100), ((64, 32, 10), 500), ((400, 25, 10), 5000)]
+SIZES = [((20, 10, 3), 100), ((64, 32, 10), 300), ((400, 25, 10), 5000)]
 ROWS = (500,)
 _VERIFY, _DIFFERENCES = "compare.verify", "central differences"
 
@@ -21,6 +21,7 @@ def cases(settings: Settings) -> Iterator[Case]:
         Contender(_DIFFERENCES, "peer", "cpu", _by_differences),
         Contender("one gradient", "bound", "cpu", _one_gradient),
     ]
+    contenders = contenders[:2] if settings.quick else contenders
     for layers, m in sizes(settings, SIZES[1:2] if settings.quick else SIZES, ROWS):
         problem = random_problem(layers, m)
         entries = sum(theta.size for theta in problem.thetas)

@@ -68,6 +68,10 @@ def is_a_step(name: str) -> bool:
     return short_name(name) in _STEPS
 
 
+def tells_a_size(name: str) -> bool:
+    return short_name(name) in ("size", "shape", "ndim", "isscalar", "iscomplexobj", "isrealobj")
+
+
 def draws_randomly(name: str) -> bool:
     return name.startswith("numpy.random") or name.endswith(".rvs")
 

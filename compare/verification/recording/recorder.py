@@ -78,7 +78,7 @@ class Recorder(Tracker):
             result = function(*self.plain(args), **self.plain(kwargs))
         finally:
             self._inside = ""
-        self._note_choice(name, args, result)
+        self.note_choice(name, args, result)
         if type(result) in (bool, np.bool_):
             self.tape.tests.setdefault(self.site(), set()).add(bool(result))
         if result is None:  # it may have written to an argument
@@ -87,10 +87,13 @@ class Recorder(Tracker):
             return result
         return self._record(name, function, args, kwargs, result)
 
-    def _note_choice(self, name: str, args: tuple[Any, ...], result: Any) -> None:
+    def note_choice(self, name: str, args: tuple[Any, ...], result: Any) -> None:
         first = result[0] if type(result) is tuple and result else result
-        is_discrete = type(first) is bool or (isinstance(first, np.ndarray | np.generic) and first.dtype.kind in "biu")
-        if (is_discrete or catalogue.is_a_step(name)) and any(map(self._may_be_active, flatten(args))):
+        is_discrete = type(first) in (bool, int) or (
+            isinstance(first, np.ndarray | np.generic) and first.dtype.kind in "biu"
+        )
+        is_choice = catalogue.is_a_step(name) or (is_discrete and not catalogue.tells_a_size(name))
+        if is_choice and self.running and any(map(self._may_be_active, flatten(args))):
             self.tape.choices.append(Escape(self.site(), name, len(self.tape.nodes)))
 
     def _may_be_active(self, item: Any) -> bool:

@@ -36,13 +36,13 @@ def _scatter(recorder: Any, amounts: Any, to: np.ndarray, size: int) -> Any:
 
 
 def _sort(recorder: Any, a: Any, axis: int | None = -1, *_: Any, **__: Any) -> Any:
-    order = np.argsort(recorder.plain(a), axis, kind="stable")
+    order = recorder.plain(recorder.numpy.argsort(a, axis, kind="stable"))
     return recorder.numpy.take_along_axis(recorder.numpy.asarray(a), order, axis)
 
 
 def _partition(recorder: Any, a: Any, kth: Any, axis: int | None = -1) -> Any:
     return recorder.numpy.take_along_axis(
-        recorder.numpy.asarray(a), np.argpartition(recorder.plain(a), kth, axis), axis
+        recorder.numpy.asarray(a), recorder.plain(recorder.numpy.argpartition(a, kth, axis)), axis
     )
 
 

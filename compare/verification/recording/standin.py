@@ -104,6 +104,7 @@ class StandIn:
         return self.__copy__()
 
     def __round__(self, digits: int | None = None) -> Any:
+        self._recorder.note_choice("round", (self,), 0)
         return round(self._value, digits)
 
     def __divmod__(self, other: Any) -> Any:
@@ -178,6 +179,14 @@ def _of_value(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *args: function(self._value, *args)
 
 
+def _choosing(function: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: StandIn) -> Any:
+        self._recorder.note_choice(function.__name__, (self,), 0)
+        return function(self._value)
+
+    return method
+
+
 for _symbol, _name in OPERATORS.items():
     setattr(StandIn, f"__{_symbol}__", _binary(_symbol, _name, False))
     setattr(StandIn, f"__r{_symbol}__", _binary(_symbol, _name, True))
@@ -186,6 +195,8 @@ for _symbol in _COMPARISONS:
     setattr(StandIn, f"__{_symbol}__", _binary(_symbol, _symbol, False))
 for _symbol, _name in _UNARY.items():
     setattr(StandIn, f"__{_symbol}__", _unary(_symbol, _name))
-_WITHOUT_DERIVATIVE: list[Any] = [len, bool, int, hash, repr, str, format, operator.index]
+_WITHOUT_DERIVATIVE: list[Any] = [len, hash, repr, str, format, operator.index]
 for _function in _WITHOUT_DERIVATIVE:
     setattr(StandIn, f"__{_function.__name__}__", _of_value(_function))
+for _function in (bool, int):
+    setattr(StandIn, f"__{_function.__name__}__", _choosing(_function))
