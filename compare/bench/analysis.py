@@ -23,7 +23,7 @@ class Crossover(NamedTuple):
     loser: str
     size: float  # interpolated
     seconds: float
-    between: tuple[int, int]  # the measured sizes on either side
+    between: tuple[str, str]  # the measured sizes on either side
 
 
 def fastest(timings: Iterable[Timing]) -> Timing | None:
@@ -59,19 +59,27 @@ def against_plain(case: Outcome, timing: Timing) -> Comparison | None:
 
 
 def questions(case: Outcome) -> Iterator[tuple[Timing, Timing]]:
-    """The pairs that the workload names, on each device; then the GPU's best against the CPU's."""
+    """The pairs that the workload names, on each device; then our fastest against what the table does not show."""
+    yield from _named_pairs(case)
+    wanted = [("gpu", "ours", "cpu"), ("cpu", "bound", "cpu")]
+    if len({timing.device for timing in case.timed}) > 1:
+        wanted += [("cpu", "peer", "cpu"), ("gpu", "peer", "gpu")]
+    for device, role, other_device in wanted:
+        ours, other = _best(case, "ours", device), _best(case, role, other_device)
+        if ours and other:
+            yield ours, other
+
+
+def _named_pairs(case: Outcome) -> Iterator[tuple[Timing, Timing]]:
     for name, other_name in case.heading.pairs:
         for timing in (timing for timing in case.timed if timing.name == name):
             others = [other for other in case.timed if other.name == other_name]
             if others:
                 yield timing, min(others, key=lambda other: other.device != timing.device)
-    on_gpu, on_cpu = (_best_of_ours(case, device) for device in ("gpu", "cpu"))
-    if on_gpu and on_cpu:
-        yield on_gpu, on_cpu
 
 
-def _best_of_ours(case: Outcome, device: str) -> Timing | None:
-    return fastest(timing for timing in case.timed if (timing.role, timing.device) == ("ours", device))
+def _best(case: Outcome, role: str, device: str) -> Timing | None:
+    return fastest(timing for timing in case.timed if (timing.role, timing.device) == (role, device))
 
 
 def share_of_rate(case: Outcome, timing: Timing) -> float | None:
@@ -110,12 +118,16 @@ def crossovers(series: Sequence[Outcome]) -> list[Crossover]:
 
 
 def _duels(case: Outcome) -> Iterator[dict[str, Timing]]:
-    for timing, other in questions(case):
-        if timing.device == other.device and "bound" not in (timing.role, other.role):
+    for timing, other in _named_pairs(case):
+        if timing.device == other.device and timing.label != other.label:
             yield {timing.label: timing, other.label: other}
-    on_gpu, on_cpu = (_best_of_ours(case, device) for device in ("gpu", "cpu"))
+    on_gpu, on_cpu = (_best(case, "ours", device) for device in ("gpu", "cpu"))
     if on_gpu and on_cpu:
         yield {"the GPU": on_gpu, "the CPU": on_cpu}
+
+
+def _name(case: Outcome) -> str:
+    return case.heading.size_name or f"{case.heading.size:,}"
 
 
 def _crossing(
@@ -128,4 +140,6 @@ def _crossing(
     low, high = before.heading.size, after.heading.size
     seconds = old[winner].seconds * (new[winner].seconds / old[winner].seconds) ** part
     heading = after.heading
-    return Crossover(heading.series, heading.axis, winner, loser, low * (high / low) ** part, seconds, (low, high))
+    return Crossover(
+        heading.series, heading.axis, winner, loser, low * (high / low) ** part, seconds, (_name(before), _name(after))
+    )

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 CONFIDENCE = 0.95
 # Two processes that run the same code differ by this much for their whole lives, which no number of rounds shows.
 MARGIN = 1.05
+_WIDEST = 4  # an interval whose ends are further apart than this factor says nothing either way
 
-Verdict = Literal["faster", "slower", "no difference", "one round"]
+Verdict = Literal["faster", "slower", "no difference", "too noisy", "one round"]
 
 
 class Ratio(NamedTuple):
@@ -23,7 +24,9 @@ class Ratio(NamedTuple):
             return "one round"
         if self.low > 1 and self.speed > MARGIN:
             return "faster"
-        return "slower" if self.high < 1 and self.speed < 1 / MARGIN else "no difference"
+        if self.high < 1 and self.speed < 1 / MARGIN:
+            return "slower"
+        return "no difference" if self.high < _WIDEST * self.low else "too noisy"
 
 
 def paired_ratio(samples: Sequence[float], against: Sequence[float]) -> Ratio:

@@ -51,6 +51,7 @@ class Heading:
     baselines: tuple[str, ...] = ()  # the fastest of these is what speeds refer to; by default, of the peers
     plain: str = ""  # the contender that compilation and transfer have to be earned back from
     pairs: tuple[tuple[str, str], ...] = ()  # further comparisons that answer a question, by name
+    size_name: str = ""  # on the axis, where the bare number would say little
 
     @property
     def full_title(self) -> str:

@@ -1,5 +1,6 @@
 """The harness: check each contender's result, then time the right ones in turns, so that drift hits all alike."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from compare.bench.results import Timing
 from compare.bench.stopwatch import FirstCall, NoTime, Stopwatch, settle
 from compare.bench.workers import Worker, store
 
-ROUNDS, COLD_ROUNDS = 9, 3
+ROUNDS, FEWEST_ROUNDS = 9, 3
 TIME_LIMIT = 120.0
 
 Station = Stopwatch | Worker
@@ -31,10 +32,13 @@ class _Entry:
     spent: float = 0.0
 
 
-def measure(case: Case, rounds: int, limit: float, scratch: Path | None = None) -> list[Timing]:
+def measure(
+    case: Case, rounds: int, limit: float, scratch: Path | None = None, enough: float = math.inf
+) -> list[Timing]:
     """A timing per contender. Each gets as many of the rounds as fit in `limit` seconds, and at least one.
 
     With a `scratch` folder, each runs in a process of its own, which is stopped if one step takes longer than `limit`.
+    Once the case has taken `enough` seconds, `FEWEST_ROUNDS` will do.
     """
     if scratch:
         store(case.data, scratch / "data")
@@ -45,13 +49,16 @@ def measure(case: Case, rounds: int, limit: float, scratch: Path | None = None) 
         return Stopwatch(contender, case.data, settings)
 
     entries = [_Entry(c, Timing(c.name, c.role, c.device)) for c in case.contenders]
+    start = time.perf_counter()
     with ExitStack() as stack:
         for entry in entries:
             stack.callback(_close, entry)
             with _noting_failure(entry):
                 _qualify(case, entry, opened, _goal(case, entries))
         order = random.Random(0)
-        for _ in range(rounds - case.heading.cold):
+        for done in range(case.heading.cold, rounds):
+            if done >= FEWEST_ROUNDS and time.perf_counter() - start > enough:
+                break
             for entry in order.sample(entries, len(entries)):  # so that nobody always follows the same neighbour
                 if entry.timing.status == "ok" and _has_time(entry, limit):
                     with _noting_failure(entry):

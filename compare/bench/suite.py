@@ -1,5 +1,6 @@
 """The workloads by name, and running a selection of them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -8,12 +9,13 @@ from compare.bench.contest import Case, Contender
 from compare.bench.machine import product_case
 from compare.bench.problem import describe
 from compare.bench.results import Outcome
-from compare.bench.rounds import COLD_ROUNDS, ROUNDS, measure
+from compare.bench.rounds import ROUNDS, measure
 from compare.bench.settings import MAX_NUMBERS, Settings, check_network, check_size
 from compare.bench.workloads import classifiers, commands, gradient, prediction, training, verification
 from compare.verification.errors import BadInput
 
 _RATE_ROUNDS = 3
+_ENOUGH_SECONDS = 15
 _ROWS_PER_CLASS = 10
 
 
@@ -108,8 +110,10 @@ class Suite:
         return (not self.only or is_among(self.only)) and not is_among(self.skip)
 
     def measured(self, name: str, case: Case) -> Outcome:
-        rounds = self.rounds or (COLD_ROUNDS if case.heading.cold else ROUNDS)
-        outcome = Outcome(name, case.heading, measure(case, rounds, self.limit, self.settings.scratch))
+        # Each round of a cold case starts every process anew, so by default it gets all of them only if it is short.
+        enough = math.inf if self.rounds or not case.heading.cold else 0 if self.settings.quick else _ENOUGH_SECONDS
+        timings = measure(case, self.rounds or ROUNDS, self.limit, self.settings.scratch, enough)
+        outcome = Outcome(name, case.heading, timings)
         for device in {timing.device for timing in outcome.timed} if case.heading.flops else ():
             if rate := self._rate(device, case.heading.precision, case.allows_tf32 and device == "gpu"):
                 outcome.product_rates[device] = rate

@@ -96,7 +96,7 @@ def bench(
     only: Annotated[list[str] | None, _many("WORD", "Only contenders with this in their name, or ours.")] = None,
     skip: Annotated[list[str] | None, _many("WORD", "Leave out contenders with this in their name.")] = None,
     rounds: Annotated[
-        int | None, typer.Option(min=1, max=10_000, metavar="N", help="Turns for each.  [default: 9; whole fits 3]")
+        int | None, typer.Option(min=1, max=10_000, metavar="N", help="Turns for each.  [default: 9; long fits 3]")
     ] = None,
     time_limit: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="For each contender in each case.  [default: 120]")

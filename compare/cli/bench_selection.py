@@ -12,6 +12,7 @@ from compare.cli import bench_options as options
 from compare.verification.errors import BadInput
 
 _FOR_ALL = ("workload", "device", "rounds", "time_limit", "threads", "only", "skip")
+_QUICK_LIMIT = 10.0
 _SPELLINGS = {"neighbours": "neighbors", "knn": "neighbors", "prediction": "predict", "verification": "verify"}
 
 
@@ -37,7 +38,7 @@ def selected(given: dict[str, Any], scratch: Path) -> tuple[list[str], Suite]:
         quick="workload" not in given and not has_sizes,
     )
     check_settings(names, settings)
-    limit = options.time_limit(given.get("time_limit", TIME_LIMIT))
+    limit = options.time_limit(given.get("time_limit", _QUICK_LIMIT if settings.quick else TIME_LIMIT))
     return names, Suite(settings, given.get("rounds"), limit, given.get("only", ()), given.get("skip", ()))
 
 

@@ -161,5 +161,5 @@ def _written(screen: Screen, targets: dict[str, Path], runs: Sequence[Run], resu
             path.write_bytes(content)
         except OSError as error:
             raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
-        screen.say(wording.printable(f"Wrote {path}"))
+        screen.say(wording.printable(f"Wrote {os.path.relpath(path)}"))
     return result

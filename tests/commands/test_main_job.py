@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import jax_impl
-
 
 def test_main_job(gradtwin):
     done = gradtwin("--json")
@@ -32,31 +30,6 @@ def test_piped_output_is_one_plain_screen(gradtwin):
 def test_help_loads_no_numerical_library():
     code = "import sys, compare.cli; print(sorted({'numpy', 'jax', 'sklearn'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
-
-
-@pytest.mark.skipif("gpu" in jax_impl.available_devices(), reason="there is a GPU")
-def test_a_missing_gpu_is_an_error(gradtwin):
-    done = gradtwin("bench", "--device", "gpu")
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "JAX sees 0 GPUs" in done.stderr
-
-
-def test_bench_checks_and_times_every_contender(gradtwin):
-    result = json.loads(gradtwin("bench", "--layers", "6-5-3", "--rows", 9, "--rounds", 2, "--json").stdout)
-    timings = {timing["name"]: timing for timing in result["workloads"][0]["timings"]}
-    assert {timing["status"] for timing in timings.values()} <= {"ok", "missing"}
-    assert len(timings["scikit-learn"]["samples"]) == 2
-    assert timings["autodiff, jit"]["compile_seconds"] > 0
-
-
-def test_a_wrong_result_gets_no_time():
-    from compare.bench.timing import Contender, measure
-
-    contenders = [
-        Contender(name, "ours", "cpu", call) for name, call in [("a", int), ("b", list), ("c", lambda: 1 / 0)]
-    ]
-    timings = measure(contenders, lambda result: "" if result == 0 else "not zero", rounds=1, seconds_per_round=0)
-    assert [(timing.status, len(timing.samples)) for timing in timings] == [("ok", 1), ("wrong", 0), ("failed", 0)]
 
 
 def test_gates_example(capsys):

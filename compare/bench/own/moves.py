@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from compare.verification.recording.tape import Move, Node, Positions
+from manual_bp.arrays import namespace
 
 Inputs = Sequence[Any]  # the compiled function's constant arguments
 Lift = Callable[[Any], int]  # makes a value one of those, and gives its position
@@ -90,10 +91,10 @@ def strided(positions: np.ndarray, size: int) -> Callable[[Any], Any] | None:
     block = tuple(slice(int(at), int(at) + count) for at, count in zip(corner, counts, strict=True))
 
     def cut(flat: Any) -> Any:
-        part = flat[start : start + span].reshape(grid)[block].reshape(counts[:-1])
-        part = jnp.transpose(part, np.argsort(moving).tolist()).reshape([count if step else 1 for count, step in axes])
-        part = jnp.flip(part, [i for i, (_, step) in enumerate(axes) if step < 0])
-        return jnp.broadcast_to(part, [count for count, _ in axes]).ravel()
+        xp, part = namespace(flat), flat[start : start + span].reshape(grid)[block].reshape(counts[:-1])
+        part = xp.transpose(part, np.argsort(moving).tolist()).reshape([count if step else 1 for count, step in axes])
+        part = xp.flip(part, [i for i, (_, step) in enumerate(axes) if step < 0])
+        return xp.broadcast_to(part, [count for count, _ in axes]).ravel()
 
     return cut
 

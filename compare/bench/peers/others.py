@@ -65,7 +65,7 @@ def faiss_flat(data: Data, device: str, count: int) -> Trial:
     resources = faiss.StandardGpuResources() if device == "gpu" else None
 
     def search() -> np.ndarray:
-        index = faiss.IndexFlatL2(data.X.shape[1])
+        index: Any = faiss.IndexFlatL2(data.X.shape[1])
         index = faiss.index_cpu_to_gpu(resources, 0, index) if resources else index
         index.add(data.X)
         return index.search(data.X_test, count)[1]

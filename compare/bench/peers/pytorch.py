@@ -56,7 +56,8 @@ def _graphed(step: Callable[[], Any]) -> Callable[[], Any]:
     """`step`, captured on its first call and replayed from then on. It must keep to the same tensors."""
     import torch
 
-    graph, results = torch.cuda.CUDAGraph(), []
+    graph = torch.cuda.CUDAGraph()
+    results: list[Any] = []
 
     def replay() -> Any:
         if not results:

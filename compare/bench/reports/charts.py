@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from compare.bench import analysis
-from compare.bench.reports.wording import count_text, crossover_text, printable, time_text
+from compare.bench.reports.wording import crossover_text, printable, time_text
 from compare.bench.results import Outcome, Run
 
 Panel = Callable[[Any], None]  # draws on a pair of axes
 
-_SIZE = (8.6, 4.2)  # inches per panel
+_SIZE = (9.6, 4.4)  # inches per panel
 _COLOURS = [colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2))]
 _LINES = {"ours": "-", "peer": "--", "bound": ":"}
-_AXES = {"flops": "floating-point operations in one gradient's matrix products"}
+_AXES = {"flops": "network and rows, by floating-point operations in one gradient"}
 
 
 def curve_panels(runs: Sequence[Run]) -> dict[str, Panel]:
@@ -79,8 +79,8 @@ def _curves(series: list[Outcome], earlier: list[Outcome], axes: Any) -> None:
         axes.plot(found.size, found.seconds, "k", marker=f"${number}$", markersize=7, linestyle="", mew=0.3, label=text)
     axes.set(xscale="log", yscale="log", xlabel=_literal(_AXES.get(heading.axis, heading.axis)))
     axes.set_ylabel(_literal(f"time per {heading.unit}, lower is better"))
-    sizes = tuple(sorted({case.heading.size for case in series}))
-    axes.set_xticks(sizes, [count_text(size) for size in sizes])
+    ticks = {case.heading.size: case.heading.size_name or f"{case.heading.size:,}" for case in series}
+    axes.set_xticks(list(ticks), [_literal(name).replace(", ", "\n") for name in ticks.values()], fontsize=8)
     axes.xaxis.set_minor_locator(NullLocator())
     low, high = axes.get_ylim()
     axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5) if high < 300 * low else (1,))

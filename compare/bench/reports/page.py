@@ -27,7 +27,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size
 th, td { padding: .15rem .55rem; text-align: right; white-space: nowrap; font-weight: normal;
   border-bottom: 1px solid #eaeef2 }
 th:first-child { text-align: left; padding-left: 0 }
-.bar { width: 7rem; min-width: 7rem }
+.bar { text-align: left; width: 7rem; min-width: 7rem }
 .bar div { height: .7rem; min-width: 1px; background: #9aa4ae }
 .bar .ours { background: #1f77b4 }
 ul { padding-left: 1.2rem; margin: .5rem 0 }
@@ -50,7 +50,7 @@ def _one_run(run: Run) -> Iterator[str]:
         yield f"<h2 id=w{i}>{escape(workload)}</h2>"
         for name, series in analysis.curves(cases).items():
             yield _image(name, panels[name])
-            found = [wording.crossover_text(crossover) for crossover in analysis.crossovers(series)]
+            found = [wording.crossover_sentence(crossover) for crossover in analysis.crossovers(series)]
             yield _list(found or ["No clear change of lead among the compared pairs within these sizes."])
         for case in cases:
             yield _section(wording.section(case), _bars(case))
@@ -86,15 +86,15 @@ def _list(lines: Iterable[str]) -> str:
 
 
 def _bars(case: Outcome) -> list[str]:
-    longest = max((timing.seconds for timing in case.timed), default=1)
-    return [f'<div class="{escape(t.role)}" style="width: {t.seconds / longest:.1%}"></div>' for t in case.timed]
+    least = min((timing.seconds for timing in case.timed), default=1)
+    return [f'<div class="{escape(t.role)}" style="width: {least / t.seconds:.1%}"></div>' for t in case.timed]
 
 
 def _section(part: wording.Section, bars: Sequence[str] = ()) -> str:
     rows = []
     for i, (name, *cells) in enumerate(part.rows):
         tag = "td" if i else "th"
-        bar = f"<td class=bar>{bars[i - 1] if i else ''}</td>" if bars else ""
+        bar = f"<td class=bar>{bars[i - 1] if i else 'longer is faster'}</td>" if bars else ""
         rows.append(f"<tr><th>{escape(name)}</th>{bar}{''.join(f'<{tag}>{escape(c)}</{tag}>' for c in cells)}</tr>")
     table = f"<div class=scroll><table><thead>{rows[0]}</thead>{''.join(rows[1:])}</table></div>" if rows else ""
     return f"<h3>{escape(part.title)}</h3>{table}{_list(part.lines) if part.lines else ''}"

@@ -11,6 +11,7 @@ from compare.bench.results import Machine, Outcome, Run, Timing
 
 INTERVAL = f"{CONFIDENCE:.0%} range"
 _WIDTH = 98
+_UNDECIDED = ("no difference", "too noisy")
 
 
 class Section(NamedTuple):
@@ -23,7 +24,7 @@ def time_text(seconds: float) -> str:
     for unit, size in [("s", 1), ("ms", 1e-3)]:
         if seconds >= 0.9995 * size:
             return f"{_three_digits(seconds / size)} {unit}"
-    return f"{_three_digits(seconds * 1e6)} us"
+    return f"{_three_digits(seconds * 1e6)} µs"
 
 
 def count_text(number: float, unit: str = "") -> str:
@@ -51,16 +52,16 @@ def _factor(number: float) -> str:
 
 
 def speed_cells(ratio: Ratio) -> list[str]:
-    """The ratio, its interval, and the words "no difference" if that is the answer."""
+    """The ratio, its interval, and the verdict unless that is plain from the ratio."""
     interval = "one round"
     if ratio.low is not None and ratio.high is not None:
         interval = "very wide" if ratio.high > 1000 * ratio.low else f"{_factor(ratio.low)}-{_factor(ratio.high)}"
-    return [f"{_factor(ratio.speed)}x", interval, ratio.verdict if ratio.verdict == "no difference" else ""]
+    return [f"{_factor(ratio.speed)}x", interval, ratio.verdict if ratio.verdict in _UNDECIDED else ""]
 
 
 def sentence(comparison: analysis.Comparison, unit: str) -> str:
     ratio, is_slower = comparison.ratio, comparison.ratio.speed < 1
-    if is_slower and ratio.verdict != "no difference":
+    if is_slower and ratio.verdict not in _UNDECIDED:
         ratio = Ratio(1 / ratio.speed, ratio.high and 1 / ratio.high, ratio.low and 1 / ratio.low)
     speed, interval, same = speed_cells(ratio)
     how = same or f"{speed} {'slower' if is_slower else 'faster'}"
@@ -103,7 +104,7 @@ def absences(case: Outcome) -> list[str]:
 
 
 def section(case: Outcome) -> Section:
-    answers = [analysis.compared(case, *pair) for pair in analysis.questions(case)]
+    answers = list(dict.fromkeys(analysis.compared(case, *pair) for pair in analysis.questions(case)))
     asked = {(answer.of, answer.against) for answer in answers}
     debts = (analysis.against_plain(case, timing) for timing in case.timed)
     answers += [debt for debt in debts if debt and debt.break_even and (debt.of, debt.against) not in asked]
@@ -116,14 +117,18 @@ def crossover_text(found: analysis.Crossover) -> str:
     return f"{found.winner} overtakes {found.loser} at about {size_text(found.size, found.axis)}"
 
 
+def crossover_sentence(found: analysis.Crossover) -> str:
+    return f"{crossover_text(found)}, between {found.between[0]} and {found.between[1]}"
+
+
 def crossover_sections(run: Run) -> Iterator[Section]:
     for name, series in analysis.curves(run.cases).items():
         if found := analysis.crossovers(series):
-            yield Section(f"Crossovers: {name}", [], [crossover_text(crossover) for crossover in found])
+            yield Section(f"Crossovers: {name}", [], [crossover_sentence(crossover) for crossover in found])
 
 
 def machine_text(machine: Machine) -> str:
-    threads = f", {machine.threads} thread{'s' * (machine.threads != 1)} each" if machine.threads else ""
+    threads = f", {machine.threads} thread{'s' * (machine.threads != 1)} per contender" if machine.threads else ""
     return f"{machine.processor}, {machine.cores} cores{threads}" + (f"; {machine.gpu}" if machine.gpu else "")
 
 
@@ -135,7 +140,7 @@ def legend(cases: Sequence[Outcome]) -> list[str]:
     lines = [
         (
             "speed" in columns,
-            f"Medians of interleaved rounds. No difference: the range includes 1, or the gap is under {MARGIN - 1:.0%}.",
+            f"Medians of interleaved rounds. No difference: a range that includes 1, or under {MARGIN - 1:.0%}.",
         ),
         (
             any(case.heading.cold for case in cases),

@@ -12,7 +12,7 @@ from compare.bench.results import Heading
 from compare.bench.settings import Settings
 from compare.bench.workloads.estimators import SCIKIT_LEARN, Model, against, both_sides, entered, fit_and_predict
 
-ROWS = (2000, 6000, 20_000)
+ROWS = (500, 4000, 20_000)
 FEATURES = (100,)
 NEIGHBOR_ROWS = (6000, 20_000, 60_000)
 NEIGHBOR_FEATURES = (784, 3)
@@ -65,13 +65,17 @@ def _search(data: Data, model: Model) -> Trial:
 def neighbors(settings: Settings) -> Iterator[Case]:
     for data in _datasets(settings, NEIGHBOR_ROWS, NEIGHBOR_FEATURES):
         count, peer = min(_NEIGHBORS, len(data.X)), "sklearn.neighbors.KNeighborsClassifier"
-        methods = ["brute", "kd_tree", "ball_tree"] if data.X.shape[1] <= _MOST_TREE_FEATURES else ["brute"]
+        # Threads cost a tree some milliseconds to start, so it takes part with and without them.
+        methods = {"brute": ("brute", 1)}
+        if data.X.shape[1] <= _MOST_TREE_FEATURES:
+            methods |= {"k-d tree": ("kd_tree", given_threads()), "k-d, one job": ("kd_tree", 1)}
+            methods |= {"ball tree": ("ball_tree", given_threads())}
         contenders = both_sides("KNeighborsClassifier", _search, settings.devices, n_neighbors=count)
-        for method in methods:
-            options = {"n_neighbors": count, "algorithm": method, "n_jobs": given_threads()}
+        for method, (algorithm, jobs) in methods.items():
+            options = {"n_neighbors": count, "algorithm": algorithm, "n_jobs": jobs}
             contenders.append(entered(f"{SCIKIT_LEARN}, {method}", "peer", _search, peer, **options))
         for device in settings.devices:
             search = partial(others.faiss_flat, device=device, count=count)
             contenders.append(Contender("FAISS, flat", "peer", device, search))
-        heading = _heading(f"The {count} nearest neighbours", data, ["FAISS, flat"])
+        heading = _heading(f"The {count} nearest neighbours", data, ["FAISS, flat", f"{SCIKIT_LEARN}, k-d tree"])
         yield Case(heading, data, contenders, neighbor_check(data, count))

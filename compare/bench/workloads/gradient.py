@@ -1,6 +1,7 @@
 """One cost and gradient of a sigmoid network with one-vs-all outputs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -47,11 +48,12 @@ def cases(settings: Settings) -> Iterator[Case]:
     chosen = sizes(settings, SIZES[1::2] if settings.quick else SIZES, ROWS)
     for layers, m in chosen:
         flops, name = gradient_flops(layers, m), f"One gradient of {describe(layers)}"
-        by_rows = sum(other == layers for other, _ in chosen) > 1
-        series, axis, size = (name, "rows", m) if by_rows else ("One gradient", "flops", flops)
-        heading = Heading(
-            f"{name}, m = {m:,}", "call", False, settings.precision, series, axis, size, flops, (), IN_NUMPY, _PAIRS
-        )
+        title, network = f"{name}, m = {m:,}", f"{describe(layers)}, m = {m:,}"
+        heading = Heading(title, precision=settings.precision, flops=flops, plain=IN_NUMPY, pairs=_PAIRS)
+        if sum(other == layers for other, _ in chosen) > 1:
+            heading = replace(heading, series=name, axis="rows", size=m)
+        else:
+            heading = replace(heading, series="One gradient", axis="flops", size=flops, size_name=network)
         problem = random_problem(layers, m, settings.precision)
         contenders = [*our_contenders(settings.devices), *_peers(settings)]
         contenders = [it for it in contenders if not settings.quick or it.name not in (_FROM_NUMPY, _BARE)]

@@ -64,7 +64,7 @@ def _for_epochs(data: Data, model: Model, epochs: int) -> Trial:
 def times_to_accuracy(settings: Settings) -> Iterator[Case]:
     goal, ladder = settings.accuracy or _USUAL_GOAL, [{"epochs": count} for count in _EPOCH_LADDER]
     for layers, data in settings.networks(ROWS[1:]):
-        for batch in settings.batch or [None]:
+        for batch in settings.batch or [0]:
             chosen = {"batch_size": min(batch, len(data.X))} if batch else {}
             in_torch = partial(pytorch.short_fit, layers=layers, batch=batch or 200)
             contenders = _perceptrons(_for_epochs, settings, layers, **chosen)
@@ -76,7 +76,7 @@ def times_to_accuracy(settings: Settings) -> Iterator[Case]:
 
 def default_fits(settings: Settings) -> Iterator[Case]:
     for layers, data in settings.networks(ROWS[:2]):
-        for batch in settings.batch or [None]:
+        for batch in settings.batch or [0]:
             chosen = {"batch_size": min(batch, len(data.X))} if batch else {}
             name = f"A default fit of {describe(layers)}" + (f", batch {batch}" if batch else "")
             contenders = _perceptrons(fit, settings, layers, **chosen)

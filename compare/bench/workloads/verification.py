@@ -1,6 +1,7 @@
 """Checking every entry of a gradient: by `verify`, and by central differences."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import manual_bp
@@ -12,22 +13,22 @@ from compare.bench.workloads.gradient import sizes
 
 SIZES = [((20, 10, 3), 100), ((64, 32, 10), 300), ((400, 25, 10), 5000)]
 ROWS = (500,)
-_VERIFY, _DIFFERENCES = "compare.verify", "central differences"
 
 
 def cases(settings: Settings) -> Iterator[Case]:
     contenders = [
-        Contender(_VERIFY, "ours", "cpu", _by_autodiff),
-        Contender(_DIFFERENCES, "peer", "cpu", _by_differences),
+        Contender("compare.verify", "ours", "cpu", _by_autodiff),
+        Contender("central differences", "peer", "cpu", _by_differences),
         Contender("one gradient", "bound", "cpu", _one_gradient),
     ]
     contenders = contenders[:2] if settings.quick else contenders
     for layers, m in sizes(settings, SIZES[1:2] if settings.quick else SIZES, ROWS):
         problem = random_problem(layers, m)
         entries = sum(theta.size for theta in problem.thetas)
-        title = f"Checking all {entries:,} entries of the gradient of {describe(layers)}, m = {m:,}"
-        size, pairs = gradient_flops(layers, m), ((_VERIFY, _DIFFERENCES),)
-        heading = Heading(title, "check", True, "float64", "Checking a gradient", "flops", size, pairs=pairs)
+        network = f"{describe(layers)}, m = {m:,}"
+        heading = Heading(f"Checking all {entries:,} entries of the gradient of {network}", "check", True, "float64")
+        heading = replace(heading, series="Checking a gradient", axis="flops", size=gradient_flops(layers, m))
+        heading = replace(heading, size_name=network)
         yield Case(heading, problem, contenders, lambda agrees: Check("" if agrees else "it rejects a right gradient"))
 
 
