@@ -13,15 +13,17 @@ from compare.bench.problem import Problem
 from compare.bench.settings import Settings
 from compare.bench.stopwatch import timed
 
-_NAMES = {"eager": "PyTorch, eager", "compiled": "PyTorch, compiled", "graphs": "PyTorch, CUDA graphs"}
+_MODES = ("eager", "compiled", "CUDA graphs", "compiled graphs")
 
 
-def contenders(build: Callable[..., Trial], settings: Settings, modes: Sequence[str] = (*_NAMES,)) -> list[Contender]:
+def contenders(build: Callable[..., Trial], settings: Settings, modes: Sequence[str] = _MODES) -> list[Contender]:
     return [
-        Contender(_NAMES[mode], "peer", device, partial(build, device=device, mode=mode), compiles=mode != "eager")
+        Contender(
+            f"PyTorch, {mode}", "peer", device, partial(build, device=device, mode=mode), compiles=mode != "eager"
+        )
         for device in settings.devices
         for mode in modes
-        if (mode != "graphs" or device == "gpu") and not (mode == "compiled" and settings.quick)
+        if ("graphs" not in mode or device == "gpu") and not ("compiled" in mode and settings.quick)
     ]
 
 
@@ -91,7 +93,7 @@ def gradient(problem: Problem, device: str, mode: str) -> Trial:
         logits = functional.linear(a, Ws[-1], bs[-1])
         return functional.binary_cross_entropy_with_logits(logits, Y, reduction="sum") / len(X)
 
-    cost = torch.compile(loss) if mode == "compiled" else loss
+    cost = torch.compile(loss) if "compiled" in mode else loss
 
     def step() -> Any:
         J = cost()
@@ -102,7 +104,7 @@ def gradient(problem: Problem, device: str, mode: str) -> Trial:
                 dW.add_(W, alpha=decay)
         return J, grads
 
-    run = _graphed(step) if mode == "graphs" else step
+    run = _graphed(step) if "graphs" in mode else step
 
     def on_gpu() -> Any:
         result = run()
@@ -141,14 +143,14 @@ def _trainer(net: Any, optimiser: Any, X: Any, y: Any, batch: int, mode: str) ->
     def loss(rows: Any) -> Any:
         return torch.nn.functional.cross_entropy(net(X.index_select(0, rows)), y.index_select(0, rows))
 
-    cost = torch.compile(loss, dynamic=False) if mode == "compiled" else loss
+    cost = torch.compile(loss, dynamic=False) if "compiled" in mode else loss
 
     def step(rows: Any) -> None:
         optimiser.zero_grad()
         cost(rows).backward()
         optimiser.step()
 
-    if mode != "graphs":
+    if "graphs" not in mode:
         return step
     slot = torch.zeros(batch, dtype=torch.long, device=X.device)
     replay = _graphed(partial(step, slot))
@@ -176,7 +178,7 @@ def epoch(
     place = _Place(device, True)
     transfer, (X, y) = timed(lambda: place.tensors(data.X, data.y.astype(np.int64)))
     net = _network([*layers[:-1], max(2, layers[-1])], image, X.dtype, place)
-    optimiser = torch.optim.Adam(net.parameters(), weight_decay=1e-4, fused=True, capturable=mode == "graphs")
+    optimiser = torch.optim.Adam(net.parameters(), weight_decay=1e-4, fused=True, capturable="graphs" in mode)
     step = _trainer(net, optimiser, X, y, batch, mode)
 
     def fit(epochs: int) -> None:
@@ -234,7 +236,7 @@ def prediction(job: Any, device: str, mode: str) -> Trial:
         z = torch.nn.functional.linear(a, *layers[-1])
         return z.argmax(1) if z.shape[1] > 1 else (z[:, 0] > 0).long()
 
-    labels = torch.compile(forward) if mode == "compiled" else forward
+    labels = torch.compile(forward) if "compiled" in mode else forward
     return Trial(
         lambda: labels(torch.from_numpy(X).to(place.name)).cpu().numpy(),
         transfer_seconds=transfer,
