@@ -11,6 +11,7 @@ from compare.bench.contest import Check
 from compare.bench.datasets import Data
 from compare.bench.problem import Problem
 
+LOSS_ROWS = 1000  # of the training set, on which `progress_check` wants the loss
 _CHECKED_QUERIES = 100
 _REFERENCE_ROWS = 20_000
 _BLOCK_ROWS = 8192
@@ -47,6 +48,18 @@ def learning_check(data: Data) -> Callable[[Any], Check]:
             return Check(f"its predictions have shape {np.shape(guesses)}")
         accuracy = float(np.mean(guesses == data.y_test))
         return Check("" if accuracy >= floor() else f"its accuracy of {accuracy:.1%} shows no learning", accuracy)
+
+    return check
+
+
+def progress_check(data: Data) -> Callable[[Any], Check]:
+    """For a few steps, which may be too few to learn much: then the training loss must at least be falling."""
+    has_learned = learning_check(data)
+
+    def check(result: Any) -> Check:
+        guesses, earlier_loss, later_loss = result
+        found = has_learned(guesses)
+        return found._replace(fault="") if found.accuracy is not None and later_loss < earlier_loss else found
 
     return check
 

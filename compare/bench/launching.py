@@ -37,6 +37,7 @@ def worker_environment(scratch: Path) -> dict[str, str]:
         # OpenBLAS's idle threads spin for 2^28 cycles, which each turn would wait out. 2^24 still spans a step.
         "OPENBLAS_THREAD_TIMEOUT": "24",
         "TORCHINDUCTOR_CACHE_DIR": str(scratch / "torch"),
+        "PYTHONWARNINGS": "ignore::UserWarning:multiprocessing.resource_tracker",  # on the locks of a stopped worker
         # Workers import what this process does, and not a compare.py that happens to lie in the current folder.
         "PYTHONSAFEPATH": "1",
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),

@@ -11,7 +11,7 @@ from statistics import median
 
 from compare.bench.contest import Case, Check, Contender
 from compare.bench.results import Timing
-from compare.bench.stopwatch import FirstCall, NoTime, Stopwatch, settle
+from compare.bench.stopwatch import FirstCall, NoTime, Stopwatch, as_status, settle
 from compare.bench.workers import Worker, store
 
 ROUNDS, FEWEST_ROUNDS = 9, 3
@@ -110,11 +110,13 @@ def _qualify(case: Case, entry: _Entry, opened: Opener, goal: float) -> None:
 
 
 def _checked(case: Case, entry: _Entry, first: FirstCall) -> Check:
-    check = Check() if entry.timing.role == "bound" else case.check(first.result)
+    with as_status():
+        check = Check() if entry.timing.role == "bound" else case.check(first.result)
     settle()
-    # A low rung may be poor without being wrong: it only has to give way to the next.
-    if check.fault and not (entry.settings and check.accuracy is not None):
-        raise NoTime("wrong", check.fault)
+    is_poor = check.accuracy is not None
+    if check.fault and not (is_poor and entry.settings):  # a poor rung only gives way to the next
+        # A peer's defaults need not suit this data; ours are meant to.
+        raise NoTime("fell short" if is_poor and entry.timing.role == "peer" else "wrong", check.fault)
     return check
 
 

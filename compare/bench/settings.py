@@ -11,7 +11,9 @@ from compare.verification.errors import BadInput
 
 Layers = tuple[int, ...]
 
-MAX_NUMBERS = 2 * 10**8  # in a network with its activations, or in made-up data; every contender holds its own copies
+# Every contender holds its own copies.
+MAX_NUMBERS = 2 * 10**8  # in a network with its activations
+MAX_ENTRIES = 5 * 10**8  # in a table that is made up
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,6 @@ class Settings:
     features: Sequence[int] = ()
     accuracy: float | None = None
     data: Data | None = None
-    table: Path | None = None
-    target: str | None = None
     scratch: Path = Path()
     quick: bool = False  # the default selection: small sizes, and no peer that takes long to compile
 
@@ -52,10 +52,10 @@ def gradient_flops(layers: Layers, rows: int) -> int:
     return 2 * rows * (3 * weights_in(layers) - layers[0] * layers[1])
 
 
-def check_size(what: str, numbers: int) -> None:
-    if numbers > MAX_NUMBERS:
-        raise BadInput(f"{what} holds {numbers:,} numbers; the limit is {MAX_NUMBERS:,}.")
+def check_size(what: str, numbers: int, limit: int) -> None:
+    if numbers > limit:
+        raise BadInput(f"{what} holds {numbers:,} numbers; the limit is {limit:,}.")
 
 
 def check_network(layers: Layers, rows: int) -> None:
-    check_size(f"{describe(layers)} on {rows:,} rows", rows * sum(layers) + weights_in(layers))
+    check_size(f"{describe(layers)} on {rows:,} rows", rows * sum(layers) + weights_in(layers), MAX_NUMBERS)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from compare.bench.contest import Case, Contender
+from compare.bench.datasets import MAX_CLASSES
 from compare.bench.machine import product_case
 from compare.bench.problem import describe
 from compare.bench.results import Outcome
 from compare.bench.rounds import ROUNDS, measure
-from compare.bench.settings import MAX_NUMBERS, Settings, check_network, check_size
+from compare.bench.settings import MAX_ENTRIES, Settings, check_network, check_size
 from compare.bench.workloads import classifiers, commands, gradient, prediction, training, verification
 from compare.verification.errors import BadInput
 
@@ -23,6 +24,7 @@ class Workload(NamedTuple):
     cases: Callable[[Settings], Iterator[Case]]
     options: tuple[str, ...] = ()  # the settings that it reads
     rows: Sequence[int] = ()  # its default sizes, for the limits
+    width: int = 784
 
 
 _NETWORK = ("layers", "rows", "batch", "precision", "data")
@@ -33,11 +35,11 @@ WORKLOADS = {
     "accuracy": Workload(training.times_to_accuracy, (*_NETWORK, "accuracy"), training.ROWS),
     "fit": Workload(training.default_fits, _NETWORK, training.ROWS[:2]),
     "tables": Workload(training.small_tables),
-    "convnet": Workload(training.convnets, _NETWORK[1:], training.ROWS[:1]),
+    "convnet": Workload(training.convnets, _NETWORK, training.ROWS[:1]),
     "sweep": Workload(training.sweeps, _NETWORK, training.ROWS[:2]),
     "predict": Workload(prediction.cases, _NETWORK, prediction.ROWS),
-    "kernel": Workload(classifiers.kernels, _CLASSIFIER, classifiers.ROWS),
-    "quadratic": Workload(classifiers.quadratics, _CLASSIFIER, classifiers.ROWS),
+    "kernel": Workload(classifiers.kernels, _CLASSIFIER, classifiers.ROWS, *classifiers.FEATURES),
+    "quadratic": Workload(classifiers.quadratics, _CLASSIFIER, classifiers.ROWS, *classifiers.FEATURES),
     "neighbors": Workload(classifiers.neighbors, _CLASSIFIER, classifiers.NEIGHBOR_ROWS),
     "verify": Workload(verification.cases, ("layers", "rows", "batch")),
     "commands": Workload(commands.cases),
@@ -66,23 +68,28 @@ def _check_sizes(name: str, settings: Settings) -> None:
             check_network(layers, m)
     if "data" not in workload.options:
         return
-    for layers in settings.layers if "layers" in workload.options else []:
-        check_network(layers, max(settings.batch, default=1))
-    widths = settings.features if "features" in workload.options else [layers[0] for layers in settings.layers]
-    width = data.X.shape[1] if data else max(widths, default=100 if name in ("kernel", "quadratic") else 784)
+    networks = settings.layers if "layers" in workload.options else ()
+    widths = settings.features if "features" in workload.options else [layers[0] for layers in networks]
+    widths = [data.X.shape[1]] if data else widths or [workload.width]
     rows = [*settings.rows, *(settings.batch if name == "predict" else ())] or workload.rows
+    for layers in networks:
+        check_network(layers, max(settings.batch, default=1))
     if name == "predict" or not data:
-        check_size(f"A table of {max(rows):,} rows and {width:,} features", max(rows) * width)
-    if name == "convnet":
+        check_size(f"A table of {max(rows):,} rows and {max(widths):,} features", max(rows) * max(widths), MAX_ENTRIES)
+    for width in widths if name == "convnet" else ():
         training.image_shape(width)
+    classes = data.classes if data else max((max(2, layers[-1]) for layers in networks), default=10)
+    if classes > MAX_CLASSES:
+        raise BadInput(f"--layers has {classes:,} outputs; the limit for {name} is {MAX_CLASSES:,}.")
     if name != "predict" and settings.rows:
-        classes = data.classes if data else max([layers[-1] for layers in settings.layers], default=10)
-        most = len(data.X) if data else MAX_NUMBERS
-        least = min(_ROWS_PER_CLASS * max(2, classes), most)
-        if min(rows) < least:
-            raise BadInput(f"--rows is {min(rows):,}; to learn {classes:,} classes, {name} needs {least:,} or more.")
-        if max(rows) > most:
-            raise BadInput(f"--rows is {max(rows):,}, but --data has only {most:,} training rows.")
+        _check_rows(name, settings.rows, classes, len(data.X) if data else MAX_ENTRIES)
+
+
+def _check_rows(name: str, rows: Sequence[int], classes: int, available: int) -> None:
+    if max(rows) > available:
+        raise BadInput(f"--rows is {max(rows):,}, but --data has only {available:,} training rows.")
+    if min(rows) < (least := min(_ROWS_PER_CLASS * classes, available)):
+        raise BadInput(f"--rows is {min(rows):,}; to learn {classes:,} classes, {name} needs {least:,} or more.")
 
 
 @dataclass

@@ -61,7 +61,7 @@ def test_a_file_is_timed_only_if_it_is_right(bench, tmp_path, factor, status, fi
         ("--layers 10", "such as 400-25-10"),
         ("--rows 0", "whole numbers above 0"),
         ("--layers 1000-1000-10 --rows 1m", "the limit is 200,000,000"),
-        ("--workload kernel --rows 900m", "the limit is 200,000,000"),
+        ("--workload kernel --rows 900m", "the limit is 500,000,000"),
         ("--workload epoch --rows 3", "needs 100 or more"),
         ("--precision float16", "float32 or float64"),
         ("--time-limit 0", "above 0"),

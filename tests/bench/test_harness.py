@@ -7,7 +7,7 @@ import pytest
 
 import manual_bp
 from compare.bench import analysis, rounds, stopwatch
-from compare.bench.checks import gradient_check, label_check, learning_check, neighbor_check
+from compare.bench.checks import gradient_check, label_check, learning_check, neighbor_check, progress_check
 from compare.bench.contest import Case, Check, Contender, Missing, Trial
 from compare.bench.datasets import synthetic
 from compare.bench.problem import random_problem
@@ -103,6 +103,8 @@ def test_the_other_checks_tell_right_from_wrong():
     data = synthetic(300, 20, 4)
     assert learning_check(data)(data.y_test) == ("", 1.0)
     assert "no learning" in learning_check(data)(np.zeros_like(data.y_test)).fault
+    guesses = np.zeros_like(data.y_test)
+    assert [bool(progress_check(data)((guesses, 2.0, later)).fault) for later in (1.9, 2.0, np.nan)] == [0, 1, 1]
     logits = np.array([[1.0, 2.0], [3.0, 3.0001]])
     assert [bool(label_check(logits)(np.array(guess)).fault) for guess in ([1, 0], [0, 1], [1, 2])] == [0, 1, 1]
     order = np.linalg.norm(data.X - data.X_test[:, None], axis=2).argsort(axis=1)

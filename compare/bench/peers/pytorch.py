@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from compare.bench.checks import LOSS_ROWS
 from compare.bench.contest import Contender, Missing, Trial
 from compare.bench.datasets import Data
 from compare.bench.problem import Problem
@@ -188,8 +189,15 @@ def epoch(
                 step(rows)
         place.wait()
 
-    def read(_: None) -> np.ndarray:
-        return _labels(net.eval(), *place.tensors(data.X_test))
+    def loss() -> float:
+        with torch.no_grad():
+            pairs = zip(X[:LOSS_ROWS].split(batch), y[:LOSS_ROWS].split(batch), strict=True)
+            return sum(torch.nn.functional.cross_entropy(net.eval()(a), b).item() for a, b in pairs)
+
+    def read(_: None) -> Any:
+        guesses, earlier = _labels(net.eval(), *place.tensors(data.X_test)), loss()
+        fit(extra)
+        return guesses, earlier, loss()
 
     longer = partial(fit, 1 + extra)
     return Trial(partial(fit, 1), read, transfer, longer=longer, extra_units=extra, peak_bytes=place.gauge)

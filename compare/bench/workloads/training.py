@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import jax_impl
-from compare.bench.checks import learning_check
+from compare.bench.checks import LOSS_ROWS, learning_check, progress_check
 from compare.bench.contest import Case, Contender, Trial
 from compare.bench.datasets import Data
 from compare.bench.peers import pytorch
@@ -41,9 +41,19 @@ def _heading(name: str, data: Data, settings: Settings, **more: Any) -> Heading:
 
 def _epoch(data: Data, model: Model) -> Trial:
     """Every setting that could end a fit early, or make one epoch differ from the next, is off."""
+    from sklearn.metrics import log_loss
+
     same = {"learning_rate": "constant", "learning_rate_init": 1e-3, "n_iter_no_change": 1000}
     short, long = (fit(data, model, max_iter=epochs, **same) for epochs in (1, 1 + _EXTRA_EPOCHS))
-    return replace(short, longer=long.call, extra_units=_EXTRA_EPOCHS)
+
+    def loss(estimator: Any) -> float:
+        X, y = data.X[:LOSS_ROWS], data.y[:LOSS_ROWS]
+        return float(log_loss(y, estimator.predict_proba(X), labels=estimator.classes_))
+
+    def read(estimator: Any) -> Any:
+        return short.read(estimator), loss(estimator), loss(long.call())
+
+    return replace(short, read=read, longer=long.call, extra_units=_EXTRA_EPOCHS)
 
 
 def epochs(settings: Settings) -> Iterator[Case]:
@@ -54,7 +64,7 @@ def epochs(settings: Settings) -> Iterator[Case]:
             name, flops = f"One epoch of {describe(layers)}, batch {batch}", gradient_flops(layers, len(data.X))
             how = {"unit": "epoch", "cold": False, "plain": BY_HAND, "pairs": against(SCIKIT_LEARN), "flops": flops}
             contenders += pytorch.contenders(in_torch, settings)
-            yield Case(_heading(name, data, settings, **how), data, contenders, learning_check(data), allows_tf32=True)
+            yield Case(_heading(name, data, settings, **how), data, contenders, progress_check(data), allows_tf32=True)
 
 
 def _for_epochs(data: Data, model: Model, epochs: int) -> Trial:
@@ -114,9 +124,10 @@ def image_shape(features: int) -> tuple[int, int, int]:
 
 
 def convnets(settings: Settings) -> Iterator[Case]:
-    """The default `ConvNetClassifier`: an epoch on at most 6,400 images, and on the user's data a whole fit."""
-    shared = {"random_state": 0, "dtype": settings.precision}
+    """With the default convolutions: an epoch on at most 6,400 images, and on the user's data a whole fit."""
     for layers, whole in settings.networks([1600, 6400], hidden=(128,)):
+        shared = {"hidden_layer_sizes": layers[1:-1], "random_state": 0, "dtype": settings.precision}
+        name = f"the convnet {layers[0]}-conv-{describe(layers[1:])}"
         data = whole if settings.rows else whole.sample(min(len(whole.X), 6400))
         for batch in sorted({min(size, len(data.X)) for size in settings.batch or [64]}):
             image = image_shape(layers[0])
@@ -124,18 +135,21 @@ def convnets(settings: Settings) -> Iterator[Case]:
             contenders = both_sides("ConvNetClassifier", _epoch, settings.devices, batch_size=batch, **shared)
             contenders += pytorch.contenders(in_torch, settings)
             how = {"unit": "epoch", "cold": False, "plain": BY_HAND, "pairs": against()}
-            heading = _heading(f"One epoch of the convnet, batch {batch}", data, settings, **how)
-            yield Case(heading, data, contenders, learning_check(data))
+            heading = _heading(f"One epoch of {name}, batch {batch}", data, settings, **how)
+            yield Case(heading, data, contenders, progress_check(data))
         if settings.data:
             contenders = both_sides("ConvNetClassifier", fit, settings.devices, **shared)
-            yield Case(
-                _heading("A default fit of the convnet", whole, settings), whole, contenders, learning_check(whole)
-            )
+            yield Case(_heading(f"A default fit of {name}", whole, settings), whole, contenders, learning_check(whole))
 
 
 def _sweep(data: Data, model: Model, count: int) -> Trial:
     call = partial(jax_impl.sweep, model.make(), data.X, data.y, alpha=np.geomspace(0.01, 10, count))
-    return Trial(call, lambda sweep: sweep.best_model.predict(data.X_test), peak_bytes=model.gauge)
+
+    def read(sweep: Any) -> Any:
+        best = sweep.best_model
+        return best.predict(data.X_test), best.loss_curve_[0], best.loss_curve_[-1]
+
+    return Trial(call, read, peak_bytes=model.gauge)
 
 
 def sweeps(settings: Settings) -> Iterator[Case]:
@@ -154,5 +168,5 @@ def sweeps(settings: Settings) -> Iterator[Case]:
             ]
             how = {"unit": "sweep", "cold": False, "baselines": ("one model",)}
             name = f"A sweep of {describe(layers)}, 5 epochs, batch {batch}"
-            heading = _heading(name, data, settings, pairs=(("one model", f"{_SWEPT_MODELS} models"),), **how)
-            yield Case(heading, data, contenders, learning_check(data))
+            heading = _heading(name, data, settings, pairs=((f"{_SWEPT_MODELS} models", "one model"),), **how)
+            yield Case(heading, data, contenders, progress_check(data))
