@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 CONFIDENCE = 0.95
 # Two processes that run the same code differ by this much for their whole lives, which no number of rounds shows.
 MARGIN = 1.05
-_WIDEST = 4  # an interval whose ends are further apart than this factor says nothing either way
+_WIDEST = 3  # an interval whose ends are further apart than this factor says nothing either way
 
 Verdict = Literal["faster", "slower", "no difference", "too noisy", "one round"]
 
