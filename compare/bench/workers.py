@@ -4,6 +4,7 @@ There no other library's threads, heap or GPU memory are in its way, nothing is 
 own, and it can be stopped at a time limit.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -108,6 +109,7 @@ def _serve(pipe: Connection, contender: Contender, data_file: Path, settings: di
             # large one. Any program that has prepared its data has, so all contenders start from there.
             bytes(_LARGE_BLOCK)
             stopwatch = Stopwatch(contender, data, settings)
+            gc.freeze()  # or a full collection of all that was imported lands in some call, and takes 0.15 s
             growth = watch_growth()
             pipe.send(None)
             while True:
