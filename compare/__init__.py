@@ -3,19 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from compare.errors import BadInput
+
 if TYPE_CHECKING:
+    from compare.bench.own.api import Benchmark, benchmark
     from compare.data.encoding.encoder import Encoder
     from compare.data.examples import read_data, read_table
     from compare.data.model_file import load_model, save_model
     from compare.verification.api import assert_gradients, verify, verify_layer
-    from compare.verification.errors import BadInput
     from compare.verification.report import Report
 
 __all__ = [
     "BadInput",
+    "Benchmark",
     "Encoder",
     "Report",
     "assert_gradients",
+    "benchmark",
     "load_model",
     "read_data",
     "read_table",
@@ -25,21 +29,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BadInput": "verification.errors",
-    "Encoder": "data.encoding.encoder",
-    "Report": "verification.report",
-    "assert_gradients": "verification.api",
-    "load_model": "data.model_file",
-    "read_data": "data.examples",
-    "read_table": "data.examples",
-    "save_model": "data.model_file",
-    "verify": "verification.api",
-    "verify_layer": "verification.api",
+    "bench.own.api": ("Benchmark", "benchmark"),
+    "data.encoding.encoder": ("Encoder",),
+    "data.examples": ("read_data", "read_table"),
+    "data.model_file": ("load_model", "save_model"),
+    "verification.api": ("assert_gradients", "verify", "verify_layer"),
+    "verification.report": ("Report",),
 }
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `gradtwin --help` loads no numerical library.
-    if name not in _HOMES:
-        raise AttributeError(f"module 'compare' has no attribute {name!r}")
-    return getattr(import_module(f"compare.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"compare.{home}"), name)
+    raise AttributeError(f"module 'compare' has no attribute {name!r}")
