@@ -112,11 +112,13 @@ class JaxEngine(Engine):
             return self._placed((weights, jax.tree.unflatten(layout, parts)))
 
     def _blank_memory(self, weights: Any, rule: Rule) -> Any:
-        initial = compiled.direction(rule).init
+        initial = self._stacked(compiled.direction(rule).init)
         if not isinstance(rule.name, str):
             return initial(weights)
         # Adam and momentum start from zeros, which JAX would compile a program per shape to make.
         return jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), jax.eval_shape(initial, weights))
+
+    _stacked: Any = staticmethod(lambda function: function)
 
     def _placed(self, tree: Any, *axes: str | None) -> Any:
         if self._mesh is None:
@@ -171,6 +173,4 @@ class SweepEngine(JaxEngine):
     """Trains a stack of models at once: every array of the state has one more axis in front."""
 
     _program = staticmethod(compiled.descend_many)
-
-    def _blank_memory(self, weights: Any, rule: Rule) -> Any:
-        return jax.jit(jax.vmap(compiled.direction(rule).init))(weights)
+    _stacked = staticmethod(jax.vmap)

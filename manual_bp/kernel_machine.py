@@ -61,6 +61,8 @@ def checked(
         raise ValueError(f"The shapes are {shapes}; they must be (K, M), (K,), (), (m, n), (m, K) and (M, n).")
     if isinstance(lam, int | float) and not 0 <= lam < np.inf:
         raise ValueError(f"lam is {lam}; it must be a finite number of at least 0.")
+    if isinstance(gamma, int | float | np.ndarray | np.floating) and not 0 <= gamma < np.inf:
+        raise ValueError(f"gamma is {gamma}; it must be a finite number of at least 0.")
     if type(X) is np.ndarray and type(centres) is np.ndarray:
         if not (np.isfinite(X).all() and np.isfinite(centres).all()):
             raise ValueError("X or centres holds NaN or infinity.")

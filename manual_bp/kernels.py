@@ -104,9 +104,11 @@ def check_kernel(kernel: Callable[[Array, Array], Array], X: Array) -> None:
 
     A sample can show that a function is no kernel, but cannot prove that it is one.
     """
-    X = np.asarray(X)
-    if X.ndim != 2 or not X.size:
-        raise ValueError(f"X has shape {X.shape}; pass one point per row.")
+    from sklearn.utils import check_array
+
+    if not callable(kernel):
+        raise ValueError(f"kernel is {kernel!r}; pass a function of two arrays of rows.")
+    X = check_array(X, input_name="X")
     rows = np.random.default_rng(0).permutation(len(X))[:500]
     points = X[rows].astype(np.float64)
     K, cut = _users_gram(kernel, points, points), len(rows) // 3 + 1

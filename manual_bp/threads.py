@@ -1,10 +1,15 @@
 """BLAS's threads, for work that brings its own."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+_lock = Lock()
+_limits: list[Any] = []  # one entry for each call in progress
 
 
 @cache
@@ -17,5 +22,15 @@ def blas_threads() -> int:
     return max([library["num_threads"] for library in _libraries().info()], default=1)
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    return _libraries().limit(limits=1)
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so of overlapping calls the first sets it and the last lifts it."""
+    with _lock:
+        _limits.append(_limits[0] if _limits else _libraries().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()

@@ -4,11 +4,12 @@ import gzip
 import zipfile
 import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, cast
 
 import numpy as np
 
-from compare.verification.errors import BadInput
+from compare.data.reading.idx import read_idx
+from compare.errors import BadInput
 
 DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 MAX_CLASSES = 1000
@@ -74,10 +75,10 @@ def load(source: str) -> Data:
 
 
 def _from_idx(folder: Path) -> Data:
-    def read(name: str, header: int, shape: tuple[int, ...]) -> np.ndarray:
+    def read(name: str) -> np.ndarray:
         try:
-            content = gzip.decompress((folder / f"{name}-ubyte.gz").read_bytes())
-            return np.frombuffer(content, np.uint8, offset=header).reshape(shape)
+            with gzip.open(folder / f"{name}-ubyte.gz") as file:
+                return read_idx(cast(IO[bytes], file))
         except (OSError, EOFError, ValueError, zlib.error) as error:
             raise BadInput(
                 f"{name}-ubyte.gz in {folder} cannot be read ({error}). Install Debian's dataset-fashion-mnist, "
@@ -86,7 +87,7 @@ def _from_idx(folder: Path) -> Data:
 
     arrays = []
     for part in ("train", "t10k"):
-        arrays += [read(f"{part}-images-idx3", 16, (-1, 784)) / np.float32(255), read(f"{part}-labels-idx1", 8, (-1,))]
+        arrays += [read(f"{part}-images-idx3") / np.float32(255), read(f"{part}-labels-idx1")]
     return _checked(folder.resolve().name, *arrays)
 
 

@@ -16,7 +16,7 @@ from compare.bench.contest import Case, Check, Contender, Trial
 from compare.bench.launching import THREAD_VARIABLES, usable_cores
 from compare.bench.placing import jax_scope, on_device
 from compare.bench.results import Heading, Machine, Run
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 from jax_impl.devices import available_devices, find_device
 
 _PACKAGES = {"gradtwin", "jax", "jaxlib", "numpy", "scipy", "scikit-learn", "torch", "faiss-cpu", "faiss-gpu"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compare.bench.datasets import Data, synthetic
 from compare.bench.problem import describe
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 Layers = tuple[int, ...]
 

@@ -12,8 +12,8 @@ from compare.bench.problem import describe
 from compare.bench.results import Outcome
 from compare.bench.rounds import ROUNDS, measure
 from compare.bench.settings import MAX_ENTRIES, Settings, check_network, check_size
-from compare.bench.workloads import classifiers, commands, gradient, prediction, training, verification
-from compare.verification.errors import BadInput
+from compare.bench.workloads import classifiers, commands, files, gradient, prediction, training, verification
+from compare.errors import BadInput
 
 _RATE_ROUNDS = 3
 _ENOUGH_SECONDS = 15
@@ -42,6 +42,7 @@ WORKLOADS = {
     "quadratic": Workload(classifiers.quadratics, _CLASSIFIER, classifiers.ROWS, *classifiers.FEATURES),
     "neighbors": Workload(classifiers.neighbors, _CLASSIFIER, classifiers.NEIGHBOR_ROWS),
     "verify": Workload(verification.cases, ("layers", "rows", "batch")),
+    "train": Workload(files.cases, ("rows",)),
     "commands": Workload(commands.cases),
 }
 QUICK = ("gradient", "epoch", "predict", "kernel", "neighbors", "verify")
@@ -66,6 +67,9 @@ def _check_sizes(name: str, settings: Settings) -> None:
         module = gradient if name == "gradient" else verification
         for layers, m in gradient.sizes(settings, module.SIZES, module.ROWS):
             check_network(layers, m)
+    if name == "train" and settings.rows:
+        _check_rows(name, settings.rows, 10, MAX_ENTRIES)
+        check_size(f"A file of {max(settings.rows):,} rows", max(settings.rows) * files.COLUMNS, MAX_ENTRIES // 10)
     if "data" not in workload.options:
         return
     networks = settings.layers if "layers" in workload.options else ()

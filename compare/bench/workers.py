@@ -16,7 +16,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-import joblib  # type: ignore[import-untyped]
+import joblib
 
 from compare.bench.contest import Contender
 from compare.bench.launching import START_METHOD

@@ -81,8 +81,8 @@ def bench(
         list[str] | None,
         _many(
             "NAMES",
-            "Of gradient, epoch, accuracy, fit, tables, convnet, sweep, predict, kernel, quadratic, neighbors, verify "
-            "and commands; or all.  [default: a quick selection]",
+            "Of gradient, epoch, accuracy, fit, tables, convnet, sweep, predict, kernel, quadratic, neighbors, "
+            "verify, train and commands; or all.  [default: a quick selection]",
         ),
     ] = None,
     layers: Annotated[list[str] | None, _many("SIZES", "A network, such as 400-25-10. Repeat for several.")] = None,

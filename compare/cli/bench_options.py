@@ -1,14 +1,11 @@
 """Reading the options of `gradtwin bench`, and refusing bad ones before anything is timed."""
 
-import os
 import re
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
-PICTURES = (".png", ".svg", ".pdf")
 _LONGEST_LIMIT = 10**6  # seconds; a wait cannot be much longer
 
 
@@ -55,23 +52,3 @@ def time_limit(value: float) -> float:
     if not value > 0:
         raise BadInput(f"--time-limit is {value}; give a number of seconds above 0.")
     return min(value, _LONGEST_LIMIT)
-
-
-def outputs(given: dict[str, Path], inputs: Sequence[Any]) -> dict[str, Path]:
-    """The files to write, by option, once each is known to be writable and to be no other file of this run."""
-    taken = {os.path.realpath(path) for path in inputs if path}
-    for option, path in given.items():
-        real = Path(os.path.realpath(path))  # absolute, since the user's code may change the folder
-        if option == "plot" and path.suffix.lower() not in PICTURES:
-            raise BadInput(f"--plot is {path}; name a .png, .svg or .pdf file.")
-        if str(real) in taken:
-            raise BadInput(f"--{option} is {path}, which this run already reads or writes; name another file.")
-        taken.add(str(real))
-        try:
-            existed = real.exists()
-            real.open("ab").close()
-            if not existed:
-                real.unlink()
-        except OSError as error:
-            raise BadInput(f"--{option} is {path}, which cannot be written: {error.strerror}.") from None
-    return {option: path.absolute() for option, path in given.items()}

@@ -9,7 +9,7 @@ from compare.bench.rounds import TIME_LIMIT
 from compare.bench.settings import Settings
 from compare.bench.suite import QUICK, WORKLOADS, Suite, check_settings
 from compare.cli import bench_options as options
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _FOR_ALL = ("workload", "device", "rounds", "time_limit", "threads", "only", "skip")
 _QUICK_LIMIT = 10.0

@@ -18,7 +18,8 @@ from compare.bench.reports import contrast, document, wording
 from compare.bench.results import Run
 from compare.cli import bench_options as options
 from compare.cli.output import STATUS, Result, Screen, stdout_to_stderr
-from compare.verification.errors import BadInput
+from compare.cli.output_files import check_outputs
+from compare.errors import BadInput
 
 _OUTPUTS = ("save", "html", "plot")
 _TIMING = ("device", "rounds", "time_limit", "threads")
@@ -30,7 +31,9 @@ def run(screen: Screen, files: list[str] | None, **all_options: Any) -> Result:
     given = {name: value for name, value in all_options.items() if value not in (None, [])}
     files = files or []
     sources = [*files, *(file.rpartition(":")[0] for file in files), given.get("data"), given.get("inputs")]
-    targets = options.outputs({name: given.pop(name) for name in _OUTPUTS if name in given}, sources)
+    targets = {name: given.pop(name) for name in _OUTPUTS if name in given}
+    check_outputs({f"--{name}": path for name, path in targets.items()}, sources)
+    targets = {name: path.absolute() for name, path in targets.items()}  # the user's code may change the folder
     are_saved = [_is_saved_run(file) for file in files]
     if len(files) > 2 or (len(files) == 2 and not all(are_saved)):
         raise BadInput(f"{' '.join(files)}: name one Python file, or one or two runs that were saved with --save.")

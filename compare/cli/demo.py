@@ -20,7 +20,8 @@ from compare.bench.results import Heading, Outcome
 from compare.bench.rounds import TIME_LIMIT, measure
 from compare.bench.workloads import gradient
 from compare.cli import lecture_notes
-from compare.cli.output import Result, Screen, coloured, duration
+from compare.cli.output import Result, Screen, coloured
+from compare.text import time_text
 from compare.verification.api import verify
 
 LAYERS = (64, 48, 10)
@@ -101,8 +102,8 @@ def _train(screen: Screen, problem: Problem, X_test: Any, Y_test: Any, device: s
         figures = {"first_cost": fit.costs[0], "last_cost": fit.costs[-1], "test_accuracy": accuracy}
         results.append({"name": name, "device": where, **figures, "seconds": seconds, "setup_seconds": ready - start})
         costs = [f"{cost:.6f}" for cost in (fit.costs[0], fit.costs[-1])]
-        setup = "-" if train is manual_bp.train else duration(ready - start)
-        rows.append([name, where, *costs, f"{accuracy:.1%}", duration(seconds), setup])
+        setup = "-" if train is manual_bp.train else time_text(ready - start)
+        rows.append([name, where, *costs, f"{accuracy:.1%}", time_text(seconds), setup])
     screen.say("", f"4. Train: {EPOCHS} epochs of Adam from the same weights, float64", bold=True)
     screen.table(rows, left=2)
     return results

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import typer
 
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
+from compare.text import printable
 
 STATUS = {"agree": 0, "disagree": 1, "inconclusive": 3}
 _COLOURS = {"agree": "green", "disagree": "red", "inconclusive": "yellow"}
@@ -37,7 +38,10 @@ class Screen:
     def say(self, *lines: str, bold: bool = False) -> None:
         for line in [] if self._quiet else lines:
             encoding = getattr(self._stream, "encoding", None) or "utf-8"  # which may lack a user's letters
-            typer.secho(line.encode(encoding, "backslashreplace").decode(encoding), self._stream, bold=bold or None)
+            try:
+                typer.secho(line.encode(encoding, "backslashreplace").decode(encoding), self._stream, bold=bold or None)
+            except BrokenPipeError:  # the command still has its files to write
+                discard(self._stream)
 
     def table(self, rows: Sequence[Sequence[str]], left: int = 1) -> None:
         """The first `left` columns are text; the rest are numbers."""
@@ -50,15 +54,14 @@ class Screen:
             self.say("  " + "   ".join(cells).rstrip())
 
 
+def discard(stream: Any) -> None:
+    """After a reader such as `head` has seen enough, send the rest nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def _width(cell: str) -> int:
     shown = [letter for letter in re.sub(r"\x1b\[\d+m", "", cell) if not unicodedata.combining(letter)]
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in shown)
-
-
-def printable(text: str, longest: int = sys.maxsize) -> str:
-    """A user's text with its control characters spelled out, so that it cannot steer the terminal."""
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", lambda m: repr(m[0])[1:-1], text)
-    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def warn(*lines: str) -> None:
@@ -68,10 +71,6 @@ def warn(*lines: str) -> None:
 
 def coloured(verdict: str) -> str:
     return typer.style(verdict, fg=_COLOURS[verdict], bold=True)
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
 @contextmanager

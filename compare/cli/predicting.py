@@ -1,6 +1,5 @@
 """`gradtwin predict`."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -10,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from compare.cli.data_files import check_outputs, named_columns, reading_options, replacing
-from compare.cli.output import Result, Screen, warn
+from compare.cli.data_files import files_of, named_columns, reading_options
+from compare.cli.output import Result, Screen, discard, warn
+from compare.cli.output_files import check_outputs
 from compare.data.csv_output import csv_lines, csv_text, probability_cells
 from compare.data.encoding.doubts import Doubts
 from compare.data.examples import Target
@@ -20,13 +20,14 @@ from compare.data.model_file import open_model
 from compare.data.new_rows import PassThrough, arrange, chances_of, hints_for
 from compare.data.reading.formats import read_batches
 from compare.data.table import Table, counted, text_column
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
+from manual_bp.files import replacing
 
 _ENTRIES_AT_ONCE = 2**23
 
 
 def run(screen: Screen, model: Path, data: str, out: Path | None, **given: Any) -> Result:
-    check_outputs({"--out": out}, [model, data, given["labels"]])
+    check_outputs({"--out": out}, files_of(model, data, given["labels"]))
     predictor = _Predictor(model, given["backend"], given["device"])
     batches = read_batches(
         data, reading_options(given), hints_for(predictor.encoder, predictor.target, predictor.classes)
@@ -37,8 +38,8 @@ def run(screen: Screen, model: Path, data: str, out: Path | None, **given: Any) 
             for block in blocks:
                 stream.write(block)
             stream.flush()
-    except BrokenPipeError:  # a reader such as `head` has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:
+        discard(sys.stdout)
         return Result({})
     except OSError as error:
         raise BadInput(f"The predictions cannot be written: {error.strerror}.") from None

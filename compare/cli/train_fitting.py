@@ -13,13 +13,14 @@ from warnings import catch_warnings
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from compare.cli.output import Screen, printable, stdout_to_stderr, warn
+from compare.cli.output import Screen, stdout_to_stderr, warn
 from compare.cli.train_defaults import default_settings, has_small_steps, is_jax_sooner
 from compare.cli.train_settings import CLASSES, NETWORKS, Choice, Cluster
 from compare.data.model_file import SIDES
 from compare.data.new_rows import accepted
 from compare.data.table import counted, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
+from compare.text import printable
 
 _UNREMARKABLE = ("random_state", "scale", "dtype", "n_iter_no_change")
 

@@ -13,13 +13,14 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from compare.cli.data_files import replacing
-from compare.cli.output import printable, warn
+from compare.cli.output import warn
 from compare.cli.train_report import Scores
 from compare.data.encoding.codings import Dropped, Number, Pixel
 from compare.data.encoding.doubts import Doubts
 from compare.data.new_rows import chances_of
 from compare.data.numbers import read_numbers
+from compare.text import printable
+from manual_bp.files import replacing
 
 _MOST_CLASSES = 30
 _MOST_POINTS = 2000

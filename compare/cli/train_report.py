@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compare.cli.output import Screen, duration, printable, warn
+from compare.cli.output import Screen, warn
 from compare.data.examples import Examples
 from compare.data.table import counted
+from compare.text import printable, time_text
 
 _MOST_LINES = 45
 _ENTRIES_AT_ONCE = 2**23
@@ -127,7 +128,7 @@ def show_scores(screen: Screen, scores: Scores, classes: Sequence[str], test: st
 
 
 def show_end(screen: Screen, fitted: Any, times: dict[str, float], out: Path | None, plot: Path | None) -> None:
-    fitting, whole = duration(times["fit_seconds"]), duration(times["seconds"])
+    fitting, whole = time_text(times["fit_seconds"]), time_text(times["seconds"])
     screen.say("", f"Trained on {fitted.model.device_} in {fitting}; {whole} in all.")
     if plot:
         screen.say(printable(f"Drew {plot}."))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from compare.data.examples import Examples
 from compare.data.table import listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 CLASSES = {
     "mlp": "MLPClassifier",

@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compare.cli import train_report, train_settings
-from compare.cli.data_files import check_outputs, named_columns, reading_options
+from compare.cli.data_files import files_of, named_columns, reading_options
 from compare.cli.output import Result, Screen
+from compare.cli.output_files import check_outputs
 from compare.data.encoding.doubts import Doubts
 from compare.data.encoding.planning import is_square
 from compare.data.examples import Examples, read_examples
-from compare.data.labels import UNLABELLED, Marks, held_out
+from compare.data.labels import UNLABELLED, Marks
 from compare.data.reading.formats import read_whole
 from compare.data.reading.source import Options
 from compare.data.table import Table, counted
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
+from manual_bp.estimators.splitting import stratified
 
 _KINDS = ("number", "category", "date", "text", "drop")
 
@@ -62,15 +64,16 @@ def run(screen: Screen, data: str, out: Path | None, plot: Path | None, start: f
     if plot:
         from compare.cli.train_plots import draw
 
-        draw(plot, fitted.model, encoder, training, scores, choice.image)
+        try:
+            draw(plot, fitted.model, encoder, training, scores, choice.image)
+        except OSError as error:
+            raise BadInput(f"The plot cannot be written to {plot}: {error.strerror}.") from None
     times = {"read_seconds": ready - start, "fit_seconds": trained - ready, "seconds": time.perf_counter() - start}
     train_report.show_end(screen, fitted, times, out, plot)
     return Result(train_report.document(examples, encoder, len(training.y), fitted, scores) | times)
 
 
 def _check_files(data: str, out: Path | None, plot: Path | None, given: dict[str, Any]) -> None:
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise BadInput(f"--plot is {plot}; name a .png, .svg or .pdf file.")
     if given["test"] and given["holdout"] is not None:
         raise BadInput("--test and --holdout both say what to test on; pass one of them.")
     if given["test_labels"] and not given["test"]:
@@ -78,7 +81,7 @@ def _check_files(data: str, out: Path | None, plot: Path | None, given: dict[str
     if not 0 <= (given["holdout"] or 0) < 1:
         raise BadInput(f"--holdout is {given['holdout']}; pass a share from 0 up to 1, such as 0.2.")
     outputs = {"--out": out, "--plot": plot, "--checkpoint": given["checkpoint"]} if not given["rank"] else {}
-    check_outputs(outputs, [data, given["test"], given["labels"], given["test_labels"]])
+    check_outputs(outputs, files_of(data, given["test"], given["labels"], given["test_labels"]))
 
 
 def _kinds(examples: Examples, given: dict[str, Any]) -> dict[str, str]:
@@ -103,7 +106,7 @@ def _encoded(
     from compare.data.encoding.encoder import Encoder
 
     share = 0 if given["test"] else 0.2 if given["holdout"] is None else given["holdout"]
-    held = held_out(y, share, given["seed"])
+    held = stratified(y, share, given["seed"])
     known = raw[~held] if held.any() else raw
     columns = len(raw.names) - list(kinds.values()).count("drop")
     # In two or three dimensions a network finds any boundary by itself, and few rows place a threshold badly.

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from compare.cli.output import STATUS, Result, Screen, coloured, stdout_to_stderr
+from compare.cli.output_files import check_outputs
+from compare.errors import BadInput
 from compare.verification.api import verify
 from compare.verification.builtin import builtin_cases
-from compare.verification.errors import BadInput
 from compare.verification.loading import example_inputs, load_target
 from compare.verification.report import Report, worst_verdict
 from compare.verification.stored_inputs import stored_inputs
@@ -20,8 +21,7 @@ def run(
         if grad or inputs or params or plot:
             raise BadInput("--grad, --inputs, --params and --plot need a file to verify: gradtwin verify FILE.py")
         return _builtin(screen)
-    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
-        raise BadInput(f"--plot is {plot}; name a .png, .svg or .pdf file in a folder that exists.")
+    check_outputs({"--plot": plot}, [file, inputs])
     plot = plot and plot.absolute()  # the user's file may change directory
     with stdout_to_stderr():
         function, gradient, arguments = loaded(file, grad, inputs, params)

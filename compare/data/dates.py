@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from compare.data.cells import NO_QUANTITY, distinct, without_gaps
 from compare.data.table import Column
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = rf"(?P<name>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"

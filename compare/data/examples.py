@@ -9,7 +9,7 @@ from compare.data.matching import find_column, without_margins
 from compare.data.reading.formats import PathLike, read_whole
 from compare.data.reading.source import Hints, Options
 from compare.data.table import Table, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 
 class Target(NamedTuple):

@@ -7,7 +7,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from compare.data.table import Column, Table, check_width, column_names, text_column, unnamed
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 
 def as_table(X: Any) -> Table:

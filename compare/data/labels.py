@@ -10,7 +10,7 @@ import numpy as np
 from compare.data.cells import Lookup, distinct, key, trimmed
 from compare.data.numbers import parse
 from compare.data.table import Column, counted, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 MOST_CLASSES = 10_000
 UNLABELLED, UNKNOWN = -1, -2
@@ -125,14 +125,3 @@ class Marks:
             f"{source} has {counted(self.unknown, 'row')} labelled {listing(self._examples)}, but the model's classes "
             f"are {listing(self._classes, 12)}."
         )
-
-
-def held_out(numbers: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """Which rows to test on: that share of each class, but never a class's last row."""
-    order = np.random.default_rng(seed).permutation(len(numbers))
-    order, sizes = order[np.argsort(numbers[order].astype(np.int16), kind="stable")], np.bincount(numbers)
-    # Rounding the running total keeps many small classes from all rounding the same way.
-    shares = np.minimum(np.diff(np.round(np.cumsum([0, *sizes]) * share)), sizes - 1)
-    chosen = np.zeros(len(numbers), bool)
-    chosen[order[np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < np.repeat(shares, sizes)]] = True
-    return chosen

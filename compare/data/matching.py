@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from compare.data.cells import is_blank, plain
 from compare.data.table import Table, counted, listing, unnamed
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 
 def squashed(name: str) -> str:

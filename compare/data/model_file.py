@@ -7,7 +7,7 @@ from compare.data.encoding.encoder import Encoder
 from compare.data.examples import Target
 from compare.data.reading.formats import PathLike
 from compare.data.table import listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 from manual_bp.estimators import storage
 
 ENCODER_VERSION = 1

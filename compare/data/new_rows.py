@@ -19,7 +19,7 @@ from compare.data.matching import match_names, without_margins
 from compare.data.numbers import read_numbers
 from compare.data.reading.source import Hints
 from compare.data.table import Column, Style, Table, counted, listing, unnamed, widened
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 
 def hints_for(encoder: Encoder, target: Target | None, classes: Sequence[str]) -> Hints:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from compare.data.cells import NO_QUANTITY, distinct, plain, without_gaps
 from compare.data.table import Column, Style
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _NUMBER = re.compile(
     r"(?P<open>\()?(?P<sign>[-+−–])? ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩]|(?:USD|EUR|GBP|CHF) )? ?(?P<inner>[-−(])?"

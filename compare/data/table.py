@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 MOST_COLUMNS = 200_000
 

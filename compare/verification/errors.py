@@ -1,13 +1,11 @@
-"""The error for input that cannot be verified."""
+"""Telling the user's own exceptions as bad input."""
 
 import traceback
 from pathlib import Path
 
+from compare.errors import BadInput
+
 _PACKAGE = str(Path(__file__).parent)
-
-
-class BadInput(ValueError):
-    """The function or its inputs cannot be verified; the message says why."""
 
 
 def is_ours(filename: str) -> bool:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from compare.verification.errors import BadInput, users_error
+from compare.errors import BadInput
+from compare.verification.errors import users_error
 from compare.verification.parameters import GRADIENT_KEYS
 from compare.verification.recording.tape import flatten, map_nested
 from compare.verification.surroundings import Surroundings

@@ -11,7 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from compare.verification.errors import BadInput, users_error
+from compare.errors import BadInput
+from compare.verification.errors import users_error
 
 
 class Target(NamedTuple):

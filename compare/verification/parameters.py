@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 GRADIENT_KEYS = ("{}", "d{}", "d_{}", "grad_{}", "grad{}", "{}_grad", "g{}")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 from compare.verification.recording.tape import map_nested
 from compare.verification.subject import Subject
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compare.verification.errors import BadInput, users_error
+from compare.errors import BadInput
+from compare.verification.errors import users_error
 from compare.verification.parameters import Misfit, Parameters
 from compare.verification.patience import time_limit
 from compare.verification.recording.recorder import Recorder

@@ -8,6 +8,8 @@ from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
+from manual_bp.estimators.splitting import stratified
+
 Join = Callable[[np.ndarray], list[np.ndarray]]
 
 
@@ -89,13 +91,11 @@ def _class_factors(
 
 
 def held_out(targets: np.ndarray, weights: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-    """Which rows to validate on: that fraction of each class, but never a class's last row."""
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(weights > 0))
-    strata = targets[order] if targets.ndim == 1 else np.zeros(len(order), int)
-    order, counts = order[np.argsort(strata, kind="stable")], np.bincount(strata)
-    chosen = np.zeros(len(targets), bool)
-    for start, count in zip(np.cumsum(counts) - counts, counts, strict=True):
-        chosen[order[start : start + max(0, min(count - 1, max(1, round(fraction * count))))]] = True
+    """Which rows to validate on."""
+    chosen, counted = np.zeros(len(targets), bool), weights > 0
+    chosen[counted] = stratified(
+        targets[counted] if targets.ndim == 1 else np.zeros(counted.sum(), int), fraction, seed, 1
+    )
     if not chosen.any():
         raise ValueError(
             "No class has a row to spare for validation; pass X_val and y_val, or set early_stopping=False."

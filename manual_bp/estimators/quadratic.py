@@ -11,6 +11,7 @@ from manual_bp.estimators import storage
 from manual_bp.estimators.base import Classifier, dense
 from manual_bp.estimators.engine import Engine
 from manual_bp.estimators.scaling import Scaling, blocks, learn_scaling
+from manual_bp.estimators.splitting import merged
 from manual_bp.gaussian import Gaussian, principal_axes, shrunk, squared_distances
 
 _CANDIDATES = np.array([1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.99])
@@ -37,6 +38,8 @@ class Quadratic(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         with self._unchanged_on_error():
             engine, X, targets, weights = self._begin_fit(X, y, sample_weight)
+            if len(X) <= 2 * _ROWS_TO_CHOOSE:  # a copy of a row that is left out would give it away
+                X, targets, weights = merged(X, targets, weights)
             counts, totals = (np.bincount(targets, w, len(self.classes_)) for w in (None, weights))
             _check_size(counts, X.shape[1])
             # float32 cannot resolve the small variances that little shrinkage leaves in play.
@@ -68,9 +71,9 @@ class Quadratic(Classifier):
         self._gaussians = [Gaussian(mean / unit, axes, variances / unit**2) for mean, axes, variances in gaussians]
 
     def _best_shrinkage(self, engine: Engine, X: Any, targets: np.ndarray, weights: np.ndarray) -> float:
-        """The one with the best Brier score when each row, or one unit of a heavier row, is left out of its class."""
+        """The one with the best Brier score when each row is left out of its class."""
         candidates = self._candidates()
-        out = np.minimum(weights, 1) / np.bincount(targets, weights)[targets]  # the share of its class
+        out = weights / np.bincount(targets, weights)[targets]  # the share of its class
         rows = np.random.default_rng(0).permutation(np.flatnonzero(out < 0.999))[:_ROWS_TO_CHOOSE]
         if len(candidates) == 1 or not len(rows):
             return float(candidates[len(candidates) // 2])

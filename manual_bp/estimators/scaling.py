@@ -84,10 +84,13 @@ def _fences(X: np.ndarray, weights: np.ndarray, extremes: np.ndarray, engine: En
         return None
     order = np.argsort(sample, axis=0)
     below = np.cumsum(shares[order], axis=0)
-    low, lower, upper, high = (
+    low, lower, middle, upper, high = (
         sample[order[(below < share * below[-1]).sum(axis=0), range(X.shape[1])], range(X.shape[1])]
-        for share in (0.0501, 0.2501, 0.7499, 0.9499)
+        for share in (0.0501, 0.2501, 0.5001, 0.7499, 0.9499)
     )
+    # A marker such as −9999 can fill more than a twentieth of a column, and then the quartiles have to do.
+    is_marked = (lower < middle) & (middle < upper) & (high - low > 100 * (upper - lower))
+    low, high = np.where(is_marked, [2 * lower - upper, 2 * upper - lower], [low, high])
     width = high - low
     # Where most rows are equal, as with pixels and counts, the others are not outliers but all that the column says.
     has_outliers = (upper > lower) & (np.maximum(low - extremes[0], extremes[1] - high) > 10 * width)

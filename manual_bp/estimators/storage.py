@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-import os
-import secrets
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
+from manual_bp.files import PathLike as PathLike
+from manual_bp.files import replacing
+
 FORMAT_VERSION = 1
 _KEY = "gradtwin"
 
-PathLike = str | os.PathLike[str]
 Contents = tuple[dict[str, Any], dict[str, np.ndarray]]  # the JSON document and the tensors
 
 
@@ -22,20 +22,8 @@ def write(path: PathLike, document: dict[str, Any], tensors: dict[str, np.ndarra
     text = json.dumps({"format": FORMAT_VERSION, **document})
     metadata = {_KEY: text, "sha256": _checksum(text, tensors)}
     content = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in tensors.items()}, metadata)
-    target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    try:
-        with open(temporary, "xb") as file:
-            if target.exists():
-                temporary.chmod(target.stat().st_mode)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(content)
 
 
 def read(path: PathLike) -> Contents:

@@ -10,7 +10,7 @@ from compare.bench.reports import contrast, wording
 from compare.bench.reports.document import read_run, to_document
 from compare.bench.reports.page import page
 from compare.bench.results import Heading, Machine, Outcome, Run, Timing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 
 def made_up(text="net", devices=("cpu", "gpu"), slowdown=1.0):
@@ -91,7 +91,7 @@ def test_the_command_shows_draws_and_compares_saved_runs(bench, tmp_path):
     saved(made_up("net\x1b[2J", slowdown=3), tmp_path / "b.json")
     shown = bench("a.json", "--plot", "curves.png")
     assert "the GPU overtakes the CPU at about 100 rows" in shown.stdout
-    assert "net [2J" in shown.stdout
+    assert r"net\x1b[2J" in shown.stdout
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
     change = bench("a.json", "b.json", "--json").document["cases"][0]["changes"][0]
     assert (change["speed"], change["verdict"]) == (pytest.approx(1 / 3), "slower")

@@ -25,10 +25,11 @@ TINY = {
     "quadratic": {"features": [8], "rows": [300]},
     "neighbors": {"features": [3], "rows": [100]},
     "verify": {"layers": [(4, 3, 2)], "rows": [5]},
+    "train": {"rows": [300]},
     "commands": {},
 }
 # These take seconds to compile, and go the same way as a contender that is kept.
-SLOW = ("PyTorch, compiled", "autodiff, no jit", "64 models")
+SLOW = ("PyTorch, compiled", "autodiff, no jit", "64 models", "script, MLP stopped early", "script, boosting")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

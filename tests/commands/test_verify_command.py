@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 from compare.verification.stored_inputs import stored_inputs
 from tests.score import PROGRAMS
 

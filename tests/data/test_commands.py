@@ -72,9 +72,9 @@ def test_the_figures_are_those_of_the_saved_model(train, parcels, save):
 def test_the_encoder_never_sees_the_held_out_rows(train, save):
     rows = [[str(2.0**i), "ab"[i % 2]] for i in range(40)]
     train(save([["x", "y"], *rows]), "--target", "y", "--out", "m", "--holdout", 0.5, *QUICK)
-    from compare.data.labels import held_out
+    from manual_bp.estimators.splitting import stratified
 
-    kept = np.flatnonzero(~held_out(np.arange(40) % 2, 0.5, 0))
+    kept = np.flatnonzero(~stratified(np.arange(40) % 2, 0.5, 0))
     assert compare.load_model("m")[0].codings_[0].scale.centre == 2.0 ** kept[10] != 2.0**20
 
 

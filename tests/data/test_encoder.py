@@ -11,9 +11,10 @@ from sklearn.pipeline import make_pipeline
 
 from compare import BadInput, Encoder, read_data
 from compare.data.dates import read_dates
-from compare.data.labels import held_out, learn_labels
+from compare.data.labels import learn_labels
 from compare.data.numbers import read_numbers
 from compare.data.table import Style, text_column
+from manual_bp.estimators.splitting import stratified
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=200)
@@ -196,4 +197,4 @@ def test_measurements_are_told_from_numbered_classes():
 
 def test_every_class_keeps_a_training_row():
     classes = np.repeat([0, 1, 2, 3], [80, 18, 1, 1])
-    assert np.bincount(classes[held_out(classes, 0.2, 0)], minlength=4).tolist() == [16, 4, 0, 0]
+    assert np.bincount(classes[stratified(classes, 0.2, 0)], minlength=4).tolist() == [16, 4, 0, 0]

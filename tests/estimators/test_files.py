@@ -71,7 +71,7 @@ def test_an_interrupted_save_leaves_the_old_file(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     (tmp_path / "model").write_bytes(b"old")
-    monkeypatch.setattr(storage.os, "fsync", interrupt)
+    monkeypatch.setattr("os.fsync", interrupt)
     with pytest.raises(KeyboardInterrupt):
         manual_bp.load(FIXTURES / "mlp-1.safetensors").save(tmp_path / "model")
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model", b"old")]

@@ -56,7 +56,7 @@ def test_the_published_microchip_figures(side, shared_data):
     X, Y = PolynomialFeatures(6, include_bias=False).fit_transform(table[:, :2]), table[:, 2:]
 
     def cost(a, w0, centres):
-        return side.kernel_cost_and_grad((a, w0, 1.0), X, Y, 1.0, centres=centres, kernel="linear")[0]
+        return side.kernel_cost_and_grad((a, w0, 1.0), X - model.shift_, Y, 1.0, centres=centres, kernel="linear")[0]
 
     model = side.KernelClassifier("linear", loss="logistic", alpha=1).fit(X, Y[:, 0])
     assert cost(np.zeros((1, 118)), np.zeros(1), X) == pytest.approx(0.693, abs=5e-4)
@@ -103,7 +103,9 @@ def test_nystroem_reaches_the_minimum_for_its_centres_held_or_not(monkeypatch):
     settings = {"n_centers": 60, "gamma": 4, "alpha": 0.5, "tol": 1e-12, "dtype": "float64"}
     model = KernelClassifier(**settings).fit(X, y)
     params = model.dual_coef_, model.intercept_, 4.0
-    grads = manual_bp.kernel_cost_and_grad(params, X, np.eye(3)[y], 0.5, centres=model.centers_, loss="squared_hinge")
+    grads = manual_bp.kernel_cost_and_grad(
+        params, X - model.shift_, np.eye(3)[y], 0.5, centres=model.centers_, loss="squared_hinge"
+    )
     assert max(np.abs(grads[1][0]).max(), np.abs(grads[1][1]).max()) < 1e-6
     monkeypatch.setattr(nystroem, "HELD_BYTES", 0)
     np.testing.assert_allclose(KernelClassifier(**settings).fit(X, y).dual_coef_, model.dual_coef_, atol=1e-9)
@@ -158,3 +160,41 @@ def test_the_example_tells_linear_from_non_linear(tmp_path, capsys):
     np.testing.assert_array_equal(scores[:, 1], scores[:, 2])
     example["cost_table"](20)
     assert "3,128,751" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", [KernelClassifier, manual_bp.QuadraticClassifier])
+def test_weighting_or_repeating_every_row_changes_no_label(kind, digits):
+    X, y = digits[0][:200], digits[1][:200]
+    fits = [kind().fit(X, y), kind().fit(X, y, np.full(200, 1e4)), kind().fit(X.repeat(3, axis=0), y.repeat(3))]
+    for model in fits[1:]:
+        np.testing.assert_array_equal(model.predict(digits[0]), fits[0].predict(digits[0]))
+
+
+@pytest.mark.parametrize("bits", [2, 4, 6])
+def test_parity_is_learned_by_heart(bits):
+    X = np.random.default_rng(0).integers(2, size=(1500, bits))
+    assert KernelClassifier().fit(X, X.sum(axis=1) % 2).score(X, X.sum(axis=1) % 2) == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "settings", [{"class_weight": "balanced"}, {"gamma": 1e-3, "alpha": 1e-4, "class_weight": "balanced"}]
+)
+def test_float32_gives_way_where_it_is_too_coarse(settings):
+    X = np.random.default_rng(1).normal(size=(4000, 2))
+    model, y = KernelClassifier(**settings).fit(X, X[:, 0] > 3), X[:, 0] > 3
+    assert model.predict(X[y]).all()
+    assert model.score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("kernel", ["poly", "linear"])
+def test_one_far_row_does_not_set_the_penalty(kernel):
+    X = np.random.default_rng(0).normal(size=(700, 6))
+    y = X[:, 0] + X[:, 2] > 0
+    X[0] *= 1e6
+    assert KernelClassifier(kernel).fit(X[:400], y[:400]).score(X, y) > 0.95
+
+
+def test_a_penalty_below_the_rounding_is_reported():
+    with pytest.warns(ConvergenceWarning, match="standardize=True"):
+        KernelClassifier("linear", alpha=1).fit(MOONS[0] * [1, 1e9], MOONS[1])

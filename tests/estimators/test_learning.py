@@ -200,13 +200,13 @@ def test_a_sweep_never_picks_a_run_that_blew_up(digits):
 
 
 @pytest.mark.parametrize("kind", ["MLPClassifier", "KernelClassifier"])
-@pytest.mark.parametrize("far", [9999, -1e12])
-def test_an_outlier_does_not_flatten_its_column(kind, far, tmp_path):
+@pytest.mark.parametrize(("far", "rows"), [(9999, 3), (-1e12, 3), (-9999, 40)])
+def test_an_outlier_does_not_flatten_its_column(kind, far, rows, tmp_path):
     X = np.random.default_rng(0).normal(size=(600, 2)) * [1, 1000]
     y = X[:, 0] > 0
-    X[:3, 0] = far
+    X[:rows, 0] = far
     getattr(manual_bp, kind)(random_state=0).fit(X[:300], y[:300]).save(tmp_path / "model")
-    assert manual_bp.load(tmp_path / "model").score(X, y) > 0.96
+    assert manual_bp.load(tmp_path / "model").score(X[rows:], y[rows:]) > 0.96
 
 
 @pytest.mark.parametrize(("unit", "dtype"), [(1e160, "f8"), (1e-160, "f8"), (1e-40, "f4"), (1e36, "f4")])

@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn import neighbors
+from threadpoolctl import threadpool_limits
 
 import jax_impl
-from manual_bp import KNeighborsClassifier
+from manual_bp import KNeighborsClassifier, threads
 
 SPOILERS = {
     "plain": lambda X, rng: X,
@@ -84,3 +85,12 @@ def test_class_weights_multiply_votes():
 def test_more_neighbours_than_rows():
     with pytest.raises(ValueError, match="n_neighbors is 5, but there are only 3 rows"):
         KNeighborsClassifier().fit(np.eye(3), [0, 1, 0])
+
+
+def test_overlapping_searches_leave_blas_its_threads():
+    with threadpool_limits(2):
+        first, second = threads.one_blas_thread(), threads.one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert threads.blas_threads() == 1
+        second.__exit__(None, None, None)
+        assert threads.blas_threads() == 2

@@ -17,9 +17,9 @@ from compare.bench.ratios import Ratio
 from compare.bench.reports import document, wording
 from compare.bench.results import Heading, Outcome, Run, Timing
 from compare.bench.rounds import ROUNDS, TIME_LIMIT, measure
+from compare.errors import BadInput
 from compare.verification import points
 from compare.verification.api import verify
-from compare.verification.errors import BadInput
 from compare.verification.report import Report
 from compare.verification.subject import Subject
 

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from compare.bench import analysis
-from compare.bench.reports.wording import crossover_text, printable, time_text
+from compare.bench.reports.wording import crossover_text
 from compare.bench.results import Outcome, Run
+from compare.text import printable, time_text
 
 Panel = Callable[[Any], None]  # draws on a pair of axes
 

@@ -8,8 +8,9 @@ from compare.bench.analysis import fastest
 from compare.bench.launching import THREAD_VARIABLES
 from compare.bench.ratios import Ratio, unpaired_ratio
 from compare.bench.reports.document import ratio_as_data
-from compare.bench.reports.wording import INTERVAL, Section, absences, speed_cells, time_text
+from compare.bench.reports.wording import INTERVAL, Section, absences, speed_cells
 from compare.bench.results import Outcome, Run, Timing
+from compare.text import time_text
 
 BEST = "fastest of ours"
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from compare.bench import analysis
 from compare.bench.ratios import Ratio
 from compare.bench.results import Outcome, Run, Timing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 FORMAT, VERSION = "gradtwin bench", 1
 MAX_BYTES = 64 * 2**20

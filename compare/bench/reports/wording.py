@@ -8,6 +8,7 @@ from typing import NamedTuple
 from compare.bench import analysis
 from compare.bench.ratios import CONFIDENCE, MARGIN, Ratio
 from compare.bench.results import Machine, Outcome, Run, Timing
+from compare.text import printable, three_digits, time_text
 
 INTERVAL = f"{CONFIDENCE:.0%} range"
 _WIDTH = 98
@@ -18,13 +19,6 @@ class Section(NamedTuple):
     title: str
     rows: list[list[str]]  # a header, then one per timed contender; the first column is text and the rest numbers
     lines: list[str]
-
-
-def time_text(seconds: float) -> str:
-    for unit, size in [("s", 1), ("ms", 1e-3)]:
-        if seconds >= 0.9995 * size:
-            return f"{_three_digits(seconds / size)} {unit}"
-    return f"{_three_digits(seconds * 1e6)} µs"
 
 
 def count_text(number: float, unit: str = "") -> str:
@@ -43,12 +37,8 @@ def size_text(size: float, axis: str) -> str:
     return count_text(size, "FLOP") if axis == "flops" else f"{float(f'{size:.2g}'):,.0f} {axis}"
 
 
-def _three_digits(number: float) -> str:
-    return f"{number:,.{0 if number >= 99.95 else 1 if number >= 9.995 else 2}f}"
-
-
 def _factor(number: float) -> str:
-    return _three_digits(number) if number >= 0.095 else f"{number:.2g}"
+    return three_digits(number) if number >= 0.095 else f"{number:.2g}"
 
 
 def speed_cells(ratio: Ratio) -> list[str]:
@@ -159,8 +149,3 @@ def as_lines(part: Section) -> list[str]:
     table = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in part.rows]
     wrapped = [textwrap.wrap(line, _WIDTH, initial_indent="- ", subsequent_indent="  ") for line in part.lines]
     return [f"  {printable(line)}".rstrip() for line in chain(table, *wrapped)]
-
-
-def printable(text: str) -> str:
-    """A saved run's strings must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from compare.bench.contest import Case, Check, Contender, Trial
+from compare.bench.contest import Case, Check, Contender, Missing, Trial
 from compare.bench.memory import RUSAGE_UNIT
 from compare.bench.results import Heading, Role
 from compare.bench.settings import Settings
@@ -54,6 +54,8 @@ def _output(arguments: list[str]) -> str:
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if done.returncode not in (0, 1) or (done.returncode and not done.stdout):
         last_line = done.stderr.strip().rpartition("\n")[2]
+        if last_line.startswith("ModuleNotFoundError"):
+            raise Missing(last_line.partition(": ")[2])
         raise ChildProcessError(f"exit status {done.returncode}: {last_line}")
     return done.stdout
 

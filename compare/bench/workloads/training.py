@@ -17,7 +17,7 @@ from compare.bench.problem import describe
 from compare.bench.results import Heading
 from compare.bench.settings import Layers, Settings, gradient_flops
 from compare.bench.workloads.estimators import BY_HAND, SCIKIT_LEARN, Model, against, both_sides, entered, fit
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 ROWS = (2000, 12_000, 60_000)
 _EXTRA_EPOCHS = 3

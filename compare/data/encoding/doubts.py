@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from compare.data.encoding.codings import Category, Coding, Encoded, Number
 from compare.data.table import counted, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _EXAMPLES = 4
 

@@ -19,7 +19,7 @@ from compare.data.frames import as_table, from_values
 from compare.data.matching import find_column, match_names
 from compare.data.reading.source import Options
 from compare.data.table import Column, Style, Table, counted, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _DENSE_UP_TO = 2**27  # entries in the training matrix, which is half a gigabyte
 

@@ -18,7 +18,7 @@ from compare.data.encoding.thresholds import Guide, find_thresholds, guide_for
 from compare.data.encoding.words import learn_words, words_in
 from compare.data.numbers import Numbers, read_numbers
 from compare.data.table import Column, Style, Table, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 KINDS = ("number", "category", "date", "text", "drop")
 MOST_LEVELS = 2000  # in all columns together, apart from the first few of each

@@ -11,18 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from compare.data.frames import as_table, from_array, from_values
+from compare.data.reading.idx import read_idx
 from compare.data.reading.source import Source
 from compare.data.table import Column, Table, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
-_IDX_TYPES = {8: ">u1", 9: ">i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _FEATURES = r"(?<![A-Za-z])[xX](?![a-z])|^[xX]|images?|imgs?|features?|data|inputs?|fea|arr_0"
 _LABELS = ["y", "Y", "labels", "label", "target", "targets", "gnd", "classes", "arr_1"]
 _CELLS_AT_ONCE = 2**23
-
-
-def is_idx(start: bytes) -> bool:
-    return len(start) > 7 and start[:2] == b"\0\0" and start[2] in _IDX_TYPES and 1 <= start[3] <= 4
 
 
 def read_arrays(source: Source, form: str, labels: Column | None) -> Iterator[Table]:
@@ -93,12 +89,7 @@ def _load_one(source: Source, form: str) -> np.ndarray:
             with open(source.path, "rb") as raw:
                 is_packed = raw.read(6) != b"\x93NUMPY"
             return np.load(file) if is_packed else np.load(source.path, mmap_mode="r")
-        _, _, kind, axes = file.read(4)
-        shape, dtype = np.frombuffer(file.read(4 * axes), ">u4").tolist(), np.dtype(_IDX_TYPES.get(kind, "u1"))
-        content = file.read()
-    if len(content) != math.prod(shape) * dtype.itemsize:
-        raise BadInput(f"{source.name} is truncated or damaged: its {len(content):,} bytes are not of shape {shape}.")
-    return np.frombuffer(content, dtype).reshape(shape)
+        return read_idx(file)
 
 
 def _load_many(source: Source, form: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from compare.data.reading.layout import SAMPLE_ROWS, Layout, find_layout, is_foo
 from compare.data.reading.records import ONE_COLUMN, SEPARATOR_NAMES, Records, Row, find_separator
 from compare.data.reading.source import BLOCK, Source
 from compare.data.table import Column, Table, check_width, counted, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _LONGEST_LINE = 2**26
 

@@ -17,10 +17,11 @@ import pyarrow as pa
 from compare.data.cells import is_blank
 from compare.data.reading import arrays
 from compare.data.reading.delimited import first_lines, read_delimited
+from compare.data.reading.idx import is_idx
 from compare.data.reading.libsvm import is_libsvm, read_libsvm
 from compare.data.reading.source import Hints, Options, Source
 from compare.data.table import Column, Table, joined
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 PathLike = str | os.PathLike[str]
 _MAGIC = {b"PAR1": "Parquet", b"\x93NUMPY": ".npy", b"MATLAB ": ".mat", b"\xd0\xcf\x11\xe0": "workbook"}
@@ -107,7 +108,7 @@ def _format(source: Source) -> str:
     form = next((form for magic, form in _MAGIC.items() if start.startswith(magic)), "text")
     if form == "text" and source.part and not is_zip:
         raise BadInput(f"{source.name} has no sheets or variables, so leave out :{source.part}")
-    return "IDX" if arrays.is_idx(start) else form
+    return "IDX" if is_idx(start) else form
 
 
 def split_part(path: PathLike) -> tuple[Path, str | None]:

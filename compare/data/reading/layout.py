@@ -14,7 +14,7 @@ from compare.data.numbers import parse
 from compare.data.reading.records import Row
 from compare.data.reading.source import Source
 from compare.data.table import check_width, column_names, counted, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 SAMPLE_ROWS = 300
 _MOST_ABOVE = 100  # rows above the data

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from compare.data.reading.source import BLOCK, Source
 from compare.data.table import Table, listing, text_column
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _LINE = re.compile(r"(?:(?:[^\s:,;|]+|\d+(?:,\d+)+)\s+)?(?:qid:\d+\s+)?(?:\d+:[-+.\w]+(?:\s+|$))+")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from compare.data.table import Style, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 BLOCK = 2**23  # bytes read at a time
 _UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}

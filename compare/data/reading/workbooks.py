@@ -15,7 +15,7 @@ from compare.data.reading.layout import SAMPLE_ROWS, find_layout
 from compare.data.reading.records import Row
 from compare.data.reading.source import Source
 from compare.data.table import Table, listing
-from compare.verification.errors import BadInput
+from compare.errors import BadInput
 
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _CELLS_AT_ONCE = 2**20

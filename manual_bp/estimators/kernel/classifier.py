@@ -1,6 +1,7 @@
 """The kernel classifier's arguments, predictions and file."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -14,8 +15,9 @@ from manual_bp.estimators import storage
 from manual_bp.estimators.base import Classifier, dense
 from manual_bp.estimators.engine import Engine
 from manual_bp.estimators.kernel import stages, tuning
-from manual_bp.estimators.kernel.problem import Problem, block_rows, gram_on, one_hot_columns
+from manual_bp.estimators.kernel.problem import Problem, TooNarrow, block_rows, gram_on, one_hot_columns
 from manual_bp.estimators.scaling import Scaling, blocks, learn_scaling
+from manual_bp.estimators.splitting import Sample, merged
 from manual_bp.kernels import OF_DISTANCE, Kernel, check_kernel
 
 MOST_CENTRES = 20_000  # their kernel matrix and its factor then take 6.4 GB in float64
@@ -29,7 +31,7 @@ class KernelMachine(Classifier):
     gamma: the kernel's width; "auto" picks it by leave-one-out on a sample, and "scale" is scikit-learn's.
     alpha: the penalty λ in (Σ loss + λ/2 · ‖w‖²) / m, like 1/C; "auto" as for gamma.
     loss: "squared_hinge", "logistic" or "squared". class_weight: "balanced", or a dict by label.
-    n_centers: how many rows become centres cᵢ. "auto" is all up to 3,000 rows, and otherwise as many as help.
+    n_centers: how many rows become centres cᵢ. "auto" is all on small data, and otherwise as many as help.
     standardize: bring the features to one scale first. "auto" tries both ways, if gamma is "auto" too (for
     the linear kernel, alpha).
     tol: stop when a step would lower the cost by less than this share. dtype: "auto", "float32" or "float64".
@@ -65,15 +67,22 @@ class KernelMachine(Classifier):
             weights = weights / min(weights.mean(), 1)  # weights that sum to 1 are no heavier penalty
             is_exact = len(X) <= (wanted or stages.exact_up_to(self.loss, self._outputs)) or len(X) < 16
             if is_exact:
-                X, targets, weights = tuning.merged(X, targets, weights)
+                X, targets, weights = merged(X, targets, weights)
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-            problem = self._problem(engine, tuning.Sample(X, targets, weights), is_exact, rng)
+            data = Sample(X, targets, weights)
+            self._tune(engine, data, rng)
             tol = (1e-10 if is_exact else 1e-2) if self.tol == "auto" else self.tol
             with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-                if is_exact:
-                    fitted = stages.fit_exactly(problem, weights, tol, self.max_iter)
-                else:
-                    fitted = stages.fit_in_stages(problem, weights, wanted, tol, self.max_iter, rng)
+                for problem in self._problems(engine, data, is_exact):
+                    try:
+                        if is_exact:
+                            fitted = stages.fit_exactly(problem, weights, tol, self.max_iter)
+                        else:
+                            fitted = stages.fit_in_stages(problem, weights, wanted, tol, self.max_iter, rng)
+                    except TooNarrow:
+                        continue
+                    if fitted.solution.converged or fitted.solution.iterations == self.max_iter:
+                        break
             self._adopt(problem, fitted, tol)
         return self
 
@@ -81,10 +90,10 @@ class KernelMachine(Classifier):
     def _outputs(self) -> int:
         return len(self.classes_) if len(self.classes_) > 2 else 1
 
-    def _problem(self, engine: Engine, data: tuning.Sample, is_exact: bool, rng: np.random.Generator) -> Problem:
+    def _tune(self, engine: Engine, data: Sample, rng: np.random.Generator) -> None:
         self._kernel = Kernel(self.kernel, int(self.degree), float(self.coef0))
         rows = rng.permutation(len(data.X))[: tuning.SAMPLE_ROWS]
-        sample = tuning.merged(*(part[rows] for part in data))
+        sample = merged(*(part[rows] for part in data))
         scalings, gamma = self._scalings(engine, data, sample.X), self.gamma
         views = [scaling.apply(sample.X, np.dtype(float)) for scaling in scalings]
         if gamma == "scale":
@@ -93,20 +102,23 @@ class KernelMachine(Classifier):
         # The choice is for squared losses, whose curvature at the boundary is several times that of the logistic.
         self.alpha_ = float(choice.lam / (8 if self.loss == "logistic" and self.alpha == "auto" else 1))
         self.gamma_, self._scaling = choice.gamma, scalings[choice.view]
-        X = self._scaled(data.X, np.dtype("float64" if is_exact else "float32") if self.dtype == "auto" else self.dtype)
-        if self.dtype == "auto" and not is_exact and not self._suits_float32(X):
-            X = self._scaled(data.X, "float64")
-        Y = one_hot_columns(data.targets, self._outputs)
-        return Problem(engine, X, Y, self._kernel, self.gamma_, self.alpha_, self.loss)
 
-    def _scalings(self, engine: Engine, data: tuning.Sample, sample: np.ndarray) -> list[Scaling]:
-        """Those on offer. A kernel of distances gets centred rows, which changes nothing but its rounding."""
-        centre = np.median(sample, axis=0).astype(np.float64) * (self.kernel in OF_DISTANCE)
+    def _problems(self, engine: Engine, data: Sample, is_exact: bool) -> Iterator[Problem]:
+        """In float32 first, if that is likely to do; the next is for when it did not."""
+        Y = one_hot_columns(data.targets, self._outputs)
+        problem = Problem(engine, data.X, Y, self._kernel, self.gamma_, self.alpha_, self.loss)
+        if self.dtype == "auto" and not is_exact and self._suits_float32(X := self._scaled(data.X, "float32")):
+            yield problem._replace(X=X, may_widen=True)
+        yield problem._replace(X=self._scaled(data.X, "float64" if self.dtype == "auto" else self.dtype))
+
+    def _scalings(self, engine: Engine, data: Sample, sample: np.ndarray) -> list[Scaling]:
+        """Those on offer. Centring changes only the rounding of a kernel of distances, and only w₀ of a linear one."""
+        centre = np.median(sample, axis=0).astype(np.float64) * (self.kernel in (*OF_DISTANCE, "linear"))
         as_given = Scaling(centre, np.ones(len(centre)))
         is_free = (self.alpha if self.kernel == "linear" else self.gamma) == "auto" and not callable(self.kernel)
         if not self.standardize or (self.standardize == "auto" and not is_free):
             return [as_given]
-        standard = learn_scaling(data.X, data.weights, 0, engine, fenced=True)._replace(fences=None)
+        standard = learn_scaling(data.X, data.weights, 0, engine, fenced=True)
         return [standard, as_given] if self.standardize == "auto" else [standard]
 
     def _scaled(self, X: np.ndarray, dtype: Any) -> np.ndarray:
@@ -128,21 +140,28 @@ class KernelMachine(Classifier):
             raise ValueError(f"kernel={self.kernel!r} overflows on these rows; lower gamma or degree, or scale X.")
         self._centres, self._sharpness = problem.X[fitted.centres], fitted.sharpness
         self.intercept_, self.dual_coef_ = solution.x[:, 0], solution.x[:, 1:].astype(problem.X.dtype)
-        self.n_iter_, self.converged_ = solution.iterations, solution.converged
-        if not solution.converged:
-            fix = "Raise max_iter or alpha" if solution.iterations == self.max_iter else "Raise alpha, or use float64"
+        self.n_iter_, self.converged_ = solution.iterations, solution.converged and not fitted.is_drowned
+        if fitted.is_drowned:
+            fix = f"alpha={self.alpha_:g} is lost in the kernel's rounding. Set standardize=True, or raise alpha"
+        else:
+            fix = "Raise max_iter or alpha" if solution.iterations == self.max_iter else "Raise alpha"
+        if not self.converged_:
             message = f"The solver did not converge to tol={tol} in {self.n_iter_} of max_iter={self.max_iter} steps."
             warnings.warn(f"{message} {fix}.", ConvergenceWarning, stacklevel=3)
 
     @property
     def centers_(self) -> Array:
-        """The centres cᵢ, in the units of X."""
+        """The centres cᵢ, as the kernel sees them: (x − shift_) · scale_."""
         self._check_fitted()
-        return self._centres / self._scaling.scale + self._scaling.shift
+        return self._centres
+
+    @property
+    def shift_(self) -> Array:
+        self._check_fitted()
+        return self._scaling.shift
 
     @property
     def scale_(self) -> Array:
-        """What each feature is multiplied by before the kernel: 1 unless it was standardised."""
         self._check_fitted()
         return self._scaling.scale
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from manual_bp.arrays import Array, aligned_empty, product
-from manual_bp.estimators.kernel.problem import Problem, block_rows, gram_on, not_semidefinite
+from manual_bp.estimators.kernel.problem import Problem, TooNarrow, block_rows, gram_on, not_semidefinite
 from manual_bp.threads import one_blas_thread
 
 HELD_BYTES = 2.5e9  # on the host; a larger kernel matrix is computed anew on every pass
@@ -33,7 +33,7 @@ class Basis:
         pieces = -(-m // size)
         places = np.arange(pieces * -(-m // pieces)).reshape(pieces, -1)
         self._rows, self._counts = rows[places % m], places < m
-        self._held = []
+        self._held, self.is_drowned = [], False
         if count * m * self._dtype.itemsize <= engine.kernel_capacity(HELD_BYTES):
             self._held = [engine.hold(_aligned(self._gram(rows))) for rows in self._rows]
 
@@ -74,16 +74,23 @@ class Basis:
         d (K + λ/2d)², whose inverse takes a single Cholesky factor, and is safe however singular K is.
         """
         count, rounding = len(self._among), np.finfo(self._dtype)
-        floor = 10 * rounding.eps * count**0.5 * float(self._among.diagonal().max()) + rounding.tiny
+        # Rounding moves the eigenvalues in proportion to the largest, which is about the largest sum of a row.
+        largest = max(
+            float(np.abs(self._among[:64]).sum(axis=1).max()), count**0.5 * float(self._among.diagonal().max())
+        )
+        shift, floor = self.problem.lam * count / (2 * curvature), 4 * rounding.eps * largest + rounding.tiny
+        if shift < floor and self.problem.may_widen:
+            raise TooNarrow
+        self.is_drowned = bool(shift < floor / 100)
         shifted = self._among.copy()
-        shifted.flat[:: count + 1] += max(self.problem.lam * count / (2 * curvature), floor)
+        shifted.flat[:: count + 1] += max(shift, floor)
         # SciPy has a BLAS of its own, whose threads would go on spinning beside those of the products.
         threads = one_blas_thread if count < 4000 else nullcontext
         try:
             with threads():
                 factor = linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
         except linalg.LinAlgError:
-            raise not_semidefinite(self.problem) from None
+            raise (TooNarrow if self.problem.may_widen else not_semidefinite(self.problem)) from None
 
         def precondition(grad: np.ndarray) -> np.ndarray:
             with threads():

@@ -9,6 +9,10 @@ from manual_bp.estimators.engine import Engine
 from manual_bp.kernels import Kernel, gram
 
 
+class TooNarrow(Exception):
+    """float32 cannot resolve this problem."""
+
+
 class Problem(NamedTuple):
     engine: Engine
     X: np.ndarray  # scaled, (m, n)
@@ -17,6 +21,7 @@ class Problem(NamedTuple):
     gamma: float
     lam: float
     loss: str
+    may_widen: bool = False  # whether the caller would try again in float64
 
     def derivatives(self, z: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The weighted loss of outputs z, and its first and second derivative by each of them."""

@@ -24,6 +24,7 @@ class Fitted(NamedTuple):
     centres: np.ndarray  # row numbers
     solution: Solution
     sharpness: float  # probabilities are the softmax or sigmoid of this times z
+    is_drowned: bool  # whether the penalty is smaller than the rounding of the kernel matrix
 
 
 class _Trial(NamedTuple):
@@ -34,8 +35,8 @@ class _Trial(NamedTuple):
 
 
 def exact_up_to(loss: str, outputs: int) -> int:
-    """Rows. The logistic loss keeps them all in play, so each output takes full-sized factorisations of its own."""
-    return int(3000 / outputs ** (1 / 3)) if loss == "logistic" else 3000
+    """Rows. Each output takes factorisations of its own, of all rows for the logistic and of fewer for the hinge."""
+    return int(3000 / max(1, outputs * {"logistic": 1, "squared_hinge": 0.3, "squared": 0}[loss]) ** (1 / 3))
 
 
 def fit_exactly(problem: Problem, weights: np.ndarray, tol: float, limit: int) -> Fitted:
@@ -49,7 +50,8 @@ def fit_exactly(problem: Problem, weights: np.ndarray, tol: float, limit: int) -
             for rows in np.array_split(np.random.default_rng(0).permutation(m), 5)[: -(-1000 // m)]:
                 coefs = newton(problem, K, _without(weights, rows), solution.x, 1e-2, 20).x
                 trials.append(_Trial(coefs[:, 1:] @ K[:, rows] + coefs[:, :1], rows))
-    return Fitted(np.arange(m), solution, _sharpness(problem, weights, trials))
+    is_drowned = problem.lam / weights.mean() < 1e-16 * m * np.median(K.diagonal())
+    return Fitted(np.arange(m), solution, _sharpness(problem, weights, trials), bool(is_drowned))
 
 
 def fit_in_stages(
@@ -82,7 +84,7 @@ def fit_in_stages(
             break
         solution = _solve(basis, rest, solution.x, curvature, _ROUGH, limit)
     solution = _solve(basis, counted, solution.x, curvature, tol, limit)
-    return Fitted(centres, solution, _sharpness(problem, weights, [trial]))
+    return Fitted(centres, solution, _sharpness(problem, weights, [trial]), basis.is_drowned)
 
 
 def _thinned(problem: Problem, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -143,7 +145,7 @@ def _sharpness(problem: Problem, weights: np.ndarray, trials: list[_Trial]) -> f
         return usual
 
     def cost(log: float) -> float:
-        return _held_out_loss(problem, weights, trials, float(usual * np.exp(log))) + log**2
+        return _held_out_loss(problem, weights, trials, float(usual * np.exp(log))) / weights.mean() + log**2
 
     return float(usual * np.exp(optimize.minimize_scalar(cost, bounds=(-2, 3), options={"xatol": 1e-3}).x))
 

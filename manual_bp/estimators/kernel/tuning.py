@@ -8,32 +8,20 @@ import numpy as np
 from scipy import linalg
 
 from manual_bp.estimators.kernel.problem import one_hot_columns
+from manual_bp.estimators.splitting import Sample
 from manual_bp.kernels import KERNELS, OF_DISTANCE, Kernel, gram
 from manual_bp.threads import one_blas_thread
 
 SAMPLE_ROWS = 800
 # Each is searched in steps of a factor, within a range of steps from a usual value.
-_GAMMA_FACTOR, _GAMMA_STEPS = 2.0, range(-4, 9)
+_GAMMA_FACTOR, _GAMMA_STEPS = 2.0, range(-4, 11)
 _LAMBDA_FACTOR, _LAMBDA_STEPS, _USUAL_LAMBDA = 4.0, range(-2, 4), 0.1
-
-
-class Sample(NamedTuple):
-    X: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
 
 
 class Choice(NamedTuple):
     view: int
     gamma: float
     lam: float
-
-
-def merged(X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Sample:
-    """Equal rows of one class as one row with their total weight, in an order that depends on the values alone."""
-    rows = np.ascontiguousarray(np.column_stack([X + 0.0, targets]))
-    _, first, which = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    return Sample(X[first], targets[first], np.bincount(which, weights))
 
 
 def tuned(views: list[np.ndarray], sample: Sample, outputs: int, kernel: Kernel, gamma: Any, lam: Any) -> Choice:
@@ -47,8 +35,9 @@ def tuned(views: list[np.ndarray], sample: Sample, outputs: int, kernel: Kernel,
         if not np.isfinite(K).all():
             raise ValueError(f"kernel={kernel.name!r} overflows on these rows; lower gamma or degree, or scale X.")
         # The offset w₀ is free, so a kernel's size is that of its features less their mean.
-        size = float(K.diagonal().mean())
-        unit = 1.0 if kernel.name in OF_DISTANCE else max(size - float(K.mean()), 1e-8 * size) or 1.0
+        size = 1.0 if kernel.name in OF_DISTANCE else float(np.median(K.diagonal()) or K.diagonal().mean())
+        unit = 1.0 if kernel.name in OF_DISTANCE else max(size - float(np.median(K[:100])), 1e-8 * size) or 1.0
+        unit *= sample.weights.mean()
         choice = Choice(view, width, _USUAL_LAMBDA * _LAMBDA_FACTOR**lam_step * unit if lam == "auto" else lam)
         return _left_out_error(K, targets, sample.weights, max(choice.lam, 1e-6 * unit)), choice
 
@@ -56,7 +45,9 @@ def tuned(views: list[np.ndarray], sample: Sample, outputs: int, kernel: Kernel,
     free_lam = _LAMBDA_STEPS if lam == "auto" else [0]
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         view = min(range(len(views)), key=lambda view: error(view, 0, 0)[0])
-        here, moved = (0, 0), True
+        # On fine structure the error is flat around the usual width, so a look further afield comes first.
+        far = min((step for step in (0, 4, 7) if step in free_gamma), key=lambda step: error(view, step, 0)[0])
+        here, moved = (far if error(view, far, 0)[0] < 0.97 * error(view, 0, 0)[0] else 0, 0), True
         while moved:
             moved = False
             for move in [(1, 0), (-1, 0), (0, 1), (0, -1)]:
@@ -84,13 +75,14 @@ def _matrices(rows: np.ndarray, kernel: Kernel, gamma: Any) -> Callable[[int], t
 
 
 def _left_out_error(K: np.ndarray, targets: np.ndarray, weights: np.ndarray, lam: float) -> float:
-    """The squared hinge of each row's output when one unit of its weight is left out of a ridge fit. Overwrites K."""
+    """The squared hinge of each row's output when it is left out of a ridge fit. Overwrites K."""
     K.flat[:: len(K) + 1] += lam / weights
     factor, failed = linalg.lapack.dpotrf(K.T, overwrite_a=True)
     if failed:
         return np.inf
     root = linalg.lapack.dtrtri(factor, overwrite_c=True)[0]  # (K + λ/w)⁻¹ = root rootᵀ
-    misses = root @ (root.T @ (targets - weights @ targets / weights.sum())) * (lam / weights)[:, None]
-    leverage = 1 - lam / weights * np.einsum("ij,ij->i", root, root)
-    misses /= np.maximum(1 - leverage * np.minimum(1, 1 / weights), 1e-12)[:, None]
-    return float(weights @ np.square(np.maximum(misses * targets, 0)).sum(axis=1))
+    a = root @ (root.T @ (targets - weights @ targets / weights.sum()))
+    misses = a / np.einsum("ij,ij->i", root, root)[:, None], a * (lam / weights)[:, None]
+    left_out, fitted = (weights @ np.square(np.maximum(miss * targets, 0)).sum(axis=1) for miss in misses)
+    # Where no row says anything about another, as with parity, it is still better to fit those that there are.
+    return float(left_out + 0.05 * fitted)

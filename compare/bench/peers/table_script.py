@@ -1,15 +1,17 @@
 """What `gradtwin train` does, as a pandas and scikit-learn script: the peer for its time and accuracy.
 
-python tests/data/peer.py FILE TARGET [--model mlp|mlp-early|boosting|none] [--sep ';'] [--no-header] [--out FILE]
+python -m compare.bench.peers.table_script FILE TARGET [--model mlp|mlp-early|boosting|none] [--sep ';'] [--no-header]
 """
 
 import argparse
 import json
+import sys
 import time
 import warnings
+from typing import Any
 
 
-def pipeline(X, model, seed):
+def pipeline(X: Any, model: str, seed: int) -> Any:
     from sklearn.compose import make_column_transformer
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import make_pipeline
@@ -34,7 +36,7 @@ def pipeline(X, model, seed):
     return make_pipeline(columns, MLPClassifier(early_stopping=model == "mlp-early", random_state=seed))
 
 
-def main():
+def main() -> None:
     start = time.perf_counter()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
@@ -65,7 +67,7 @@ def main():
         result["test_log_loss"] = log_loss(y_test, chances, labels=model.classes_)
     if args.out:
         joblib.dump(model, args.out)
-    print(json.dumps(result | {"seconds": time.perf_counter() - start}))
+    json.dump(result | {"seconds": time.perf_counter() - start}, sys.stdout)
 
 
 if __name__ == "__main__":
