@@ -49,6 +49,9 @@ def train(
         typer.Option(help="Add steps where a number's classes change.  [default: for mlp]", show_default=False),
     ] = None,
     discrete: Annotated[bool, typer.Option("--discrete", help="Accept a target that looks continuous.")] = False,
+    literal: Annotated[
+        bool, typer.Option("--literal", help="Take labels and categories as written: NA is one, and case matters.")
+    ] = False,
     hidden: Annotated[str | None, _option("SIZES", "Networks: the hidden layers, such as 256,128.")] = None,
     epochs: Annotated[int | None, _option("N", "Networks: passes over the rows.", min=1)] = None,
     batch_size: Annotated[int | None, _option("N", "Networks: rows in a step.", min=1)] = None,

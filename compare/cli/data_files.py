@@ -14,7 +14,7 @@ from compare.data.table import Table
 
 def reading_options(given: Mapping[str, Any]) -> Options:
     csv.field_size_limit(2**26)  # a cell may hold a whole document
-    return Options(**{field.name: given[field.name] for field in fields(Options)})
+    return Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
 
 
 def named_columns(table: Table, given: Iterable[str] | None, option: str) -> list[int]:

@@ -28,6 +28,8 @@ _ENTRIES_AT_ONCE = 2**23
 
 def run(screen: Screen, model: Path, data: str, out: Path | None, **given: Any) -> Result:
     check_outputs({"--out": out}, files_of(model, data, given["labels"]))
+    if out and out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".json", ".npy", ".npz", ".gz", ".zip"):
+        raise BadInput(f"--out is {out}, but predictions are written as CSV text; name a .csv file.")
     predictor = _Predictor(model, given["backend"], given["device"])
     batches = read_batches(
         data, reading_options(given), hints_for(predictor.encoder, predictor.target, predictor.classes)

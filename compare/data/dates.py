@@ -16,9 +16,9 @@ _NAME = rf"(?P<name>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|obe
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<east>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
+    r" ?(?:z|[a-z]{2,3}[tc])?(?:(?P<east>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 )
-_TIME = rf"(?:(?:t|,? +){_CLOCK})?"
+_TIME = rf"(?:(?:t|:|,? +){_CLOCK})?"
 _FORMS = [
     rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TIME}",
     rf"(?P<first>\d\d?)[-/](?P<next>\d\d?)[-/](?P<year>\d{{4}}|\d\d){_TIME}",
@@ -27,7 +27,9 @@ _FORMS = [
     rf"{_WEEKDAY}{_NAME}[- ](?P<day>\d\d?)(?:st|nd|rd|th)?[-, ]+(?P<year>\d{{4}}){_TIME}",
     rf"{_NAME}[- ](?P<year>\d{{4}})",
     r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)",
+    rf"{_WEEKDAY}{_NAME} +(?P<day>\d\d?) {_CLOCK} ?(?P<year>\d{{4}})",  # as C and Unix print it
     _CLOCK,
+    r"(?:(?P<span>\d+) days?,? )?(?P<hour>\d+):(?P<minute>[0-5]\d):(?P<second>\d\d(?:\.\d+)?)",  # a duration
 ]
 _SERIAL = r"(?P<serial>[1-6]\d{4}(?:\.\d+)?)"  # a spreadsheet's count of days, for 1927 to 2091
 _SERIAL_OF_1970 = 25569
@@ -93,6 +95,9 @@ def _number(field: pa.Array) -> np.ndarray:
 def _days(fields: dict[str, pa.Array]) -> np.ndarray:
     if "serial" in fields:
         return _number(fields["serial"]) - _SERIAL_OF_1970
+    if "span" in fields:
+        span, hour, minute, second = (_number(fields[name]) for name in ("span", "hour", "minute", "second"))
+        return span + ((hour * 60 + minute) * 60 + second) / 86400
     if "year" not in fields:
         return _day_share(fields)
     return _calendar_days(fields) + (_day_share(fields) if "hour" in fields else 0)

@@ -33,7 +33,7 @@ def read_examples(path: PathLike, target: str | int | None, options: Options, di
     table = without_margins(read_whole(path, options, hints))
     position = _target_position(table, name)
     name = table.names[position]
-    labels = learn_labels(table.columns[position], name, discrete)
+    labels = learn_labels(table.columns[position], name, discrete, options.literal)
     features, is_labelled = table.without(position), labels.numbers != UNLABELLED
     if not is_labelled.all():
         features, labels = features[is_labelled], labels._replace(numbers=labels.numbers[is_labelled])
@@ -56,7 +56,7 @@ def read_data(path: PathLike, target: str | int | None = None, **options: Any) -
     """A file's labelled rows as (X, y), read as `gradtwin train` reads them. X holds raw fields, for `Encoder`.
 
     target: a name, a position from 1, "first" or "last". The options are `separator`, `decimal`, `dates`, `encoding`,
-    `header`, `skip`, `labels` and `discrete`, as at the command line. y holds the labels as text.
+    `header`, `skip`, `labels`, `literal` and `discrete`, as at the command line. y holds the labels as text.
     """
     discrete = options.pop("discrete", False)
     examples = read_examples(path, target, Options(**options), discrete)

@@ -32,13 +32,13 @@ def _are_codes(cells: Sequence[str]) -> bool:
     return len(others) > 1 and all(re.fullmatch("[A-Z]{2}", cell) and cell not in ("NO", "OK") for cell in others)
 
 
-def learn_labels(column: Column, name: str, discrete: bool = False) -> Labels:
+def learn_labels(column: Column, name: str, discrete: bool = False, literal: bool = False) -> Labels:
     """`discrete` takes each value as a class, however much the column looks like a measurement."""
     values, codes = distinct(column)
     counts = np.bincount(codes)
     cells = [trimmed(cell) for cell in values[: 3 * MOST_CLASSES].to_pylist()]
     has_codes = _are_codes(cells)
-    keys = [_label_key(cell, has_codes) for cell in cells]
+    keys = cells if literal else [_label_key(cell, has_codes) for cell in cells]
     spellings: dict[str, Counter[str]] = {}
     for cell_key, cell, count in zip(keys, cells, counts.tolist(), strict=False):
         if cell_key:
@@ -52,12 +52,17 @@ def learn_labels(column: Column, name: str, discrete: bool = False) -> Labels:
         )
     order = sorted(spellings, key=_natural_order)
     classes = [spellings[cell_key].most_common(1)[0][0] for cell_key in order]
+    notes = [f"Took {listing(group, 6)} as one class." for group in spellings.values() if len(group) > 1][:5]
+    if gaps := [cell for cell, cell_key in zip(cells, keys, strict=True) if cell and not cell_key]:
+        notes.append(f"Took {listing(dict.fromkeys(gaps), 6)} as no label.")
+    notes += ["To take labels as they are written, pass --literal."] if notes else []
     if len(classes) < 2:
         held = f"only one class, {classes[0]!r}" if classes else "no labels"
-        raise BadInput(f"The target {name!r} has {held}; a classifier needs examples of two classes or more.")
+        raise BadInput(
+            " ".join([f"The target {name!r} has {held}; a classifier needs examples of two classes or more.", *notes])
+        )
     numbers = {cell_key: i for i, cell_key in enumerate(order)}
     rows = np.array([numbers.get(cell_key, UNLABELLED) for cell_key in keys], np.int32)[codes]
-    notes = [f"Took {listing(group, 6)} as one class." for group in spellings.values() if len(group) > 1][:5]
     return Labels(classes, rows, notes)
 
 
@@ -102,6 +107,7 @@ class Marks:
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes, self._has_codes = classes, "NA" in classes
         self._lookup = Lookup(_label_key(label, self._has_codes) for label in classes)
+        self._exact = {label: i for i, label in enumerate(classes)}
         self._examples: dict[str, None] = {}
         self.labelled = self.unknown = 0
 
@@ -112,6 +118,7 @@ class Marks:
         keys = [_label_key(cell, self._has_codes) for cell in cells]
         found = np.array([self._lookup(cell_key) for cell_key in keys], np.int32)
         found = np.where([not cell_key for cell_key in keys], UNLABELLED, np.where(found < 0, UNKNOWN, found))
+        found = np.array([self._exact.get(cell, number) for cell, number in zip(cells, found, strict=True)], np.int32)
         self._examples |= dict.fromkeys(cells[i] for i in np.flatnonzero(found == UNKNOWN)[: 8 - len(self._examples)])
         rows = found[codes]
         self.labelled += int((rows != UNLABELLED).sum())

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from compare.data.cells import key
+from compare.data.cells import distinct, key
 from compare.data.encoding.codings import Category, Coding, Dropped, Encoded, Text
 from compare.data.encoding.doubts import Doubts
 from compare.data.encoding.encoder import Encoder
@@ -34,6 +34,7 @@ def hints_for(encoder: Encoder, target: Target | None, classes: Sequence[str]) -
         is_one_column=len(used) == 1,
         is_prose=is_prose,
         is_new=True,
+        width=len(encoder.codings_),
         style=encoder.style_,
     )
 
@@ -61,6 +62,8 @@ def arrange(table: Table, encoder: Encoder, target: Target | None, classes: Sequ
     if table.target or table.sparse is not None or encoder.numbered_:
         label = table.names.index(table.target) if table.target else None
         return Arrangement([i for i in everything if i != label], label, note)
+    has_index = table.has_header and table.names[0] == unnamed(0) and not isinstance(encoder.codings_[0], Dropped)
+    everything = everything[1:] if has_index and len(everything) > len(names) else everything  # as pandas writes one
     kept = set(without_margins(table).names)
     inner = [i for i in everything if table.names[i] in kept]
     # A blank column at the edge may be a margin, or a feature or a label that no row has.
@@ -70,7 +73,9 @@ def arrange(table: Table, encoder: Encoder, target: Target | None, classes: Sequ
         if target and len(columns) == len(names) + 1:
             label, marks = columns[target.position], Marks(classes)
             marks.numbers(table.columns[label][:1000])
-            if columns == inner or marks.unknown <= marks.labelled / 2:
+            # Unknown labels are reported later; but many different ones mean that this column is something else.
+            is_few = len(distinct(table.columns[label][:1000])[0]) <= 2 * len(classes)
+            if (columns == inner and is_few) or marks.unknown <= marks.labelled / 2:
                 return Arrangement([i for i in columns if i != label], label, note)
     either = f", or {len(names) + 1} with the target" if target else ""
     lacks = f" It has no header that names them: {listing(names)}." if encoder.is_named_ else ""
@@ -90,7 +95,7 @@ class _Unchanged(Coding):
         return [self.name]
 
     def encode(self, column: Column, style: Style) -> Encoded:
-        values, strays, _ = read_numbers(column, self.name, style, "")
+        values, strays, *_ = read_numbers(column, self.name, style, "")
         if not np.isfinite(values).all():
             raise BadInput(
                 f"Column {self.name!r} holds {listing(strays, 3) or 'a missing or infinite value'}, but this model was "

@@ -43,6 +43,9 @@ class Numbers(NamedTuple):
     values: np.ndarray  # NaN where a cell is missing or stray
     strays: dict[str, int]  # the cells that are not numbers, and how often they occur
     unit: str
+    written_unit: str = ""  # of most cells
+    assumed: str | None = None  # the decimal mark that cells such as 1.234 were read with, if there are any
+    proven: str | None = None  # the one that the other cells show
 
 
 def parse(text: str) -> Number | None:
@@ -109,7 +112,10 @@ def read_numbers(column: Column, name: str, style: Style, unit: str | None = Non
     strays = Counter[str]()
     for i in parsed.keys() - numbers.keys():
         strays[cells[i]] += int(counts[i])
-    return Numbers(values[codes], dict(strays), unit)
+    assumed = decimal if any(n.mark is None and n.by_point != n.by_comma for n in numbers.values()) else None
+    has_own_mark = pc.any(pc.match_substring(simple, ".")).as_py()
+    proven = style.decimal if has_own_mark else _proven(numbers.values())
+    return Numbers(values[codes], dict(strays), unit, units.most_common(1)[0][0], assumed, proven)
 
 
 def _is_same_unit(written: str, usual: str, name: str) -> bool:

@@ -22,6 +22,7 @@ class Style(NamedTuple):
     decimal: str | None = None  # "." or ","
     dates: str | None = None  # "day-first" or "month-first"
     separator: str | None = None
+    literal: bool = False  # labels and levels are as written: NA is one of them, and letter case tells them apart
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from compare.data.cells import Lookup, distinct, key
+from compare.data.cells import Lookup, distinct, key, trimmed
 from compare.data.dates import read_dates, refuse_doubt
 from compare.data.encoding.scales import Scale
 from compare.data.encoding.words import word_rows
-from compare.data.numbers import read_numbers
+from compare.data.numbers import Numbers, read_numbers
 from compare.data.table import Column, Style, counted, listing
+from compare.errors import BadInput
 
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 
@@ -28,6 +29,8 @@ class Encoded(NamedTuple):
     pieces: list[Any]  # each a vector, a OneHot or a sparse matrix
     filled: int = 0  # cells that were not missing
     odd: Counter[str] = Counter()  # noqa: RUF012  those of them that could not be used as they were written
+    assumed: str | None = None  # the decimal mark or order of dates that doubtful cells were read with
+    proven: str | None = None  # the one that other cells show
 
 
 @dataclass(frozen=True)
@@ -75,14 +78,26 @@ class Number(Coding):
         return [self.name, *[f"{self.name} is missing"] * bool(self.missing), *ranges]
 
     def encode(self, column: Column, style: Style) -> Encoded:
-        values, strays, _ = read_numbers(column, self.name, style, self.unit)
+        numbers = read_numbers(column, self.name, style, self.unit)
+        values, strays = self._in_own_unit(numbers, style), numbers.strays
         is_missing = np.isnan(values)
         pieces: list[Any] = [self.scale.apply(values), *[is_missing] * bool(self.missing)]
         if self.cuts:  # each step is 0 on the side of the median, which keeps most rows sparse
             known = np.where(is_missing, self.scale.centre, values)
             pieces += [known > cut if cut >= self.scale.centre else -(known <= cut).view(np.int8) for cut in self.cuts]
         odd = Counter({cell: count for cell, count in strays.items() if cell not in self.strays})
-        return Encoded(pieces, len(values) - int(is_missing.sum()) + odd.total(), odd)
+        return Encoded(pieces, len(values) - int(is_missing.sum()) + odd.total(), odd, numbers.assumed, numbers.proven)
+
+    def _in_own_unit(self, numbers: Numbers, style: Style) -> np.ndarray:
+        """A spreadsheet holds 0.8 where its CSV says 80%, so one file may have the sign and the other the fraction."""
+        factor = {("%", ""): 100, ("", "%"): 0.01}.get((self.unit, numbers.written_unit))
+        if factor is None:
+            return numbers.values
+        sizes = np.abs(numbers.values[np.isfinite(numbers.values) & (numbers.values != 0)])
+        gap = np.log10(np.median(sizes) / (abs(self.scale.centre) + self.scale.spread)) if len(sizes) else 0
+        # A bare 0.8 in a text file may well be 0.8%, so there it takes many rows to tell.
+        can_tell = factor < 1 or style.separator is None or len(sizes) >= 20
+        return numbers.values * factor if can_tell and abs(gap + np.log10(factor)) < abs(gap) else numbers.values
 
     def detail(self) -> str:
         parts = [f"in {self.unit}"] if self.unit else []
@@ -100,6 +115,15 @@ class Pixel(Number):
 
     kind = "pixel"
 
+    def refuse_other_range(self, brightest: float, source: str) -> None:
+        """Pictures come from 0 to 1 or from 0 to 255. `brightest` is the largest encoded value, which is usually 1."""
+        low, span = self.scale.centre, self.scale.spread
+        if (span > 100 and 0.001 < low + brightest * span <= 1.001) or (span < 5 and brightest > 7.5):
+            raise BadInput(
+                f"The pixels went from {low:g} to {low + span:g} in training, but those of {source} are far "
+                f"{'smaller' if span > 100 else 'larger'}. Scale them to that range."
+            )
+
     def detail(self) -> str:
         return "one scale for all"
 
@@ -110,6 +134,7 @@ class Category(Coding):
     levels: list[str]  # keys; the empty one is the missing value
     rare: int = 0  # other levels in training; they share one feature, which new levels get too
     rare_share: float = 0.0  # of the training rows
+    literal: bool = False  # whether the levels are as written, instead of keys
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -121,7 +146,7 @@ class Category(Coding):
 
     def encode(self, column: Column, style: Style) -> Encoded:
         values, codes = distinct(column)
-        keys, counts = [key(value) for value in values.to_pylist()], np.bincount(codes)
+        keys, counts = list(map(trimmed if self.literal else key, values.to_pylist())), np.bincount(codes)
         positions = np.array([self._lookup(cell_key) for cell_key in keys], np.int32)
         is_filled = np.array([bool(cell_key) for cell_key in keys], bool)
         is_new = (positions < 0) & is_filled
@@ -169,7 +194,7 @@ class Date(Coding):
             days = dates.days if cycle == "day" else np.floor(dates.days)
             pieces += [np.nan_to_num(wave(2 * np.pi * days / CYCLES[cycle])) for wave in (np.sin, np.cos)]
         odd = Counter({cell: count for cell, count in dates.strays.items() if cell not in self.strays})
-        return Encoded(pieces, int((~is_missing).sum()) + odd.total(), odd)
+        return Encoded(pieces, int((~is_missing).sum()) + odd.total(), odd, dates.order, dates.order)
 
     def detail(self) -> str:
         parts = [self.order] if self.order else []

@@ -19,11 +19,14 @@ class Doubts:
         self._strict = strict
         self._codings: dict[str, Coding] = {}
         self._odd, self._filled = Counter[str](), Counter[str]()
+        self._assumed: defaultdict[str, set[str | None]] = defaultdict(set)
+        self._proven: defaultdict[str, set[str | None]] = defaultdict(set)
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
 
     def note(self, coding: Coding, encoded: Encoded) -> None:
         name = coding.name
         self._filled[name] += encoded.filled
+        self._refuse_two_readings(coding, encoded)
         if not encoded.odd:
             return
         self._codings[name] = coding
@@ -34,6 +37,19 @@ class Doubts:
             raise BadInput(
                 f"Column {name!r} held {_expected(coding)} in training, but here it holds "
                 f"{listing(self._examples[name])}. Mend those cells, or leave them empty."
+            )
+
+    def _refuse_two_readings(self, coding: Coding, encoded: Encoded) -> None:
+        """What settles a doubtful cell may come only further down the file."""
+        assumed, proven = self._assumed[coding.name], self._proven[coding.name]
+        assumed |= {encoded.assumed} - {None}
+        proven |= {encoded.proven} - {None}
+        if self._strict and assumed and len(assumed | proven) > 1:
+            is_number = isinstance(coding, Number)
+            what, option = ("decimal mark", "--decimal") if is_number else ("order of day and month", "--dates")
+            raise BadInput(
+                f"Some cells of column {coding.name!r} show another {what} than the rest were read with. "
+                f"Say which is right with {option}, and mend any cell that differs."
             )
 
     def messages(self) -> list[str]:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from compare.data.cells import distinct
 from compare.data.encoding.assembly import dense_matrix, sparse_matrix
-from compare.data.encoding.codings import Coding, Dropped, restored, stored
+from compare.data.encoding.codings import Coding, Dropped, Pixel, restored, stored
 from compare.data.encoding.doubts import Doubts
 from compare.data.encoding.planning import KINDS, plan
 from compare.data.encoding.scales import SparseScale, learn_sparse_scale
@@ -119,10 +119,15 @@ class Encoder(TransformerMixin, BaseEstimator):
         )
 
     def _pieces(self, table: Table, columns: list[tuple[Coding, Column]], doubts: Doubts) -> Iterator[Any]:
+        brightest, pixel = -np.inf, None
         for coding, column in columns:
             encoded = coding.encode(column, table.style)
             doubts.note(coding, encoded)
+            if isinstance(coding, Pixel):
+                brightest, pixel = max(brightest, encoded.pieces[0][:1000].max(initial=-np.inf)), coding
             yield from encoded.pieces
+        if pixel:
+            pixel.refuse_other_range(brightest, table.source)
         if self.numbered_:
             yield self.numbered_.apply(table.sparse)
 

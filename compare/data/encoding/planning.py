@@ -41,7 +41,11 @@ class _Counted(Category):
     def above(self, too_rare: int) -> Category:
         kept = max(_FEW_LEVELS, sum(count > too_rare for count in self.counts))
         return Category(
-            self.name, self.levels[:kept], self.rare + len(self.levels[kept:]), 1 - sum(self.counts[:kept]) / self.rows
+            self.name,
+            self.levels[:kept],
+            self.rare + len(self.levels[kept:]),
+            1 - sum(self.counts[:kept]) / self.rows,
+            self.literal,
         )
 
 
@@ -91,14 +95,14 @@ def _coding(field: _Field, guide: Guide | None) -> Coding:
         return _date(name, column, style)
     if kind == "text":
         return _text(name, column)
-    counts = tally(column)
+    counts = tally(column, style.literal)
     filled, levels = len(column) - counts.get("", 0), len(counts) - ("" in counts)
     if kind is None and levels > max(10, min(filled / 4, 2000)) and _is_prose(column):
         return _text(name, column)
     is_id = levels > (filled / 3 if _ID_NAME.search(_spoken(name)) else 0.95 * filled)
     if kind is None and is_id and levels > 5 and filled > 0.9 * len(column):
         return Dropped(name, "identifier")
-    return _category(name, counts)
+    return _category(name, counts, style.literal)
 
 
 def _spoken(name: str) -> str:
@@ -134,10 +138,12 @@ def _for_numbers(field: _Field, numbers: Numbers, guide: Guide | None) -> Coding
     if kind is None and (np.round(known[:1000]) == known[:1000]).all():
         if not _COUNTING_NAME.search(_spoken(name)) and _is_row_number(known, len(values), is_first):
             return Dropped(name, "identifier")
-        if _ID_NAME.search(_spoken(name)) and len(np.unique(known)) > max(5, len(known) / 3):
+        # NO is also a gas, and many measurements are an index.
+        share = 0.999 if _spoken(name) in ("no", "index") else 1 / 3
+        if _ID_NAME.search(_spoken(name)) and len(np.unique(known)) > max(5, share * len(known)):
             return Dropped(name, "identifier")
         if re.search(r"\b(id|zip|zip ?code|post(al)? ?code)$", _spoken(name)):
-            return _category(name, tally(column))
+            return _category(name, tally(column, field.style.literal), field.style.literal)
     cuts = []
     if guide:
         rows = _sample(len(known), _SAMPLE)
@@ -194,7 +200,7 @@ def _text(name: str, column: Column) -> Coding:
     return Text(name, words, weights) if words else Dropped(name, "no word occurs twice")
 
 
-def _category(name: str, counts: dict[str, int]) -> Coding:
+def _category(name: str, counts: dict[str, int], literal: bool) -> Coding:
     if len(counts) < 2:
         return Dropped(name, "empty" if "" in counts else "constant")
     # Among many levels, one that is seen a few times would only let the model recognise those rows.
@@ -203,7 +209,7 @@ def _category(name: str, counts: dict[str, int]) -> Coding:
     if not common:
         return Dropped(name, "every value is rare")
     return _Counted(
-        name, common, len(counts) - len(common), 0, [counts[level] for level in common], sum(counts.values())
+        name, common, len(counts) - len(common), 0, literal, [counts[level] for level in common], sum(counts.values())
     )
 
 
@@ -227,7 +233,7 @@ def _pixels(table: Table, kinds: Mapping[int, str], wanted: bool | None) -> dict
         return {}
     ranges = []
     for i in free:
-        values, strays, _ = read_numbers(_part(table.columns[i], 2000), table.names[i], table.style)
+        values, strays, *_ = read_numbers(_part(table.columns[i], 2000), table.names[i], table.style)
         known = values[np.isfinite(values)]
         if strays or (not wanted and len(known) < len(values)):
             return {}

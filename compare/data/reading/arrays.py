@@ -39,6 +39,8 @@ def read_arrays(source: Source, form: str, labels: Column | None) -> Iterator[Ta
             notes = (f"Did not use {listing(others, 8)}. To choose the features, write {source.name}:NAME",)
     if source.hints.is_new and not source.options.labels and labels is not None and len(labels) not in X.shape:
         labels, notes = None, ()  # they belong to other rows, and predicting needs none
+    if source.hints.width > 1 and not sparse.issparse(X) and X.size == source.hints.width and X.shape[:1] != (1,):
+        X, labels = X[None], None  # a single picture or row
     X = _rows_first(X, labels, source)
     step = max(1, X.shape[0] if sparse.issparse(X) else max(256, _CELLS_AT_ONCE // max(1, math.prod(X.shape[1:]))))
     for start in range(0, max(X.shape[0], 1), step):

@@ -57,6 +57,7 @@ def read_delimited(source: Source, encoding: str, lines: list[str]) -> Iterator[
         *([] if encoding.startswith("utf-8") else [encoding]),
     ]
     first = rows[layout.start].line if layout.start < len(rows) else records.next_line
+    first = rows[layout.start - 1].line + 1 if layout.header and separator == ONE_COLUMN else first
     blocks = _blocks(source, encoding, separator, layout, first)
     return grid.tables(blocks, layout, style, source, ", ".join(["text", *words]))
 
@@ -94,7 +95,7 @@ def _blocks(source: Source, encoding: str, separator: str, layout: Layout, line:
                 records, rows = Records(chain(io.StringIO(block), rest), separator, line), []
                 while records.next_line < line + count or not records.is_between_lines:
                     row = next(records)
-                    if len(row.cells) == width and row.cells[0][:1] != "\x1a":
+                    if len(row.cells) == width and row.cells[0][:1] != "\x1a" and not records.was_blank_line:
                         rows.append(row.cells)
                     elif row.filled and not (len(row.cells) < width and is_footer(row)):
                         raise _ragged(row, layout, source)

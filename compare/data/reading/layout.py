@@ -194,10 +194,21 @@ class _Top:
         """0, 1, 2, ..., as pandas names the columns of an array."""
         cells = [cell.strip() for cell in self.rows[i].cells]
         cells = cells if cells[0] else cells[1:]
-        if len(cells) < 3 or not any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1)):
+        if len(cells) < 2 or not any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1)):
             return False
         is_whole = all(number.is_integer() for _, numbers, _ in self._columns for number in numbers)
-        return len(cells) > 5 or not is_whole or self._is_far(i) or not all(c[2] for c in self._columns)
+        if len(cells) == 2:  # 0,1 is a likely row of data too
+            return (
+                cells[0] == "0"
+                and self._is_far(i)
+                and not any("." not in row.cells[-2] for row in self.rows[i + 1 :][:9])
+            )
+        return (
+            len(cells) > (3 if cells[0] == "0" else 5)
+            or not is_whole
+            or self._is_far(i)
+            or not all(c[2] for c in self._columns)
+        )
 
     def _is_only_words(self, i: int) -> bool:
         """Words above the columns of numbers, and no value that the data has."""
@@ -242,6 +253,8 @@ def is_total(cells: Sequence[str]) -> bool:
 
 
 def is_footer(row: Row) -> bool:
-    """For a row that is too short to be data: a comment, or the count that a database prints."""
+    """For a row that is too short to be data: a comment, a credit, or the count that a database prints."""
     text = " ".join(row.filled)
-    return bool(re.fullmatch(r"(#+ |```).*|#+|\(\d+ rows?( affected)?\)|\x1a|[-+=| ]{3,}", text))
+    return bool(
+        re.fullmatch(r"(#+ |```).*|#+|\(\d+ rows?( affected)?\)|\x1a|[-+=| ]{3,}|(?i:sources?|notes?|quelle):.*", text)
+    )

@@ -11,7 +11,7 @@ from compare.data.numbers import parse
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # preferred first
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
 _MOST_LINES_IN_A_CELL = 10_000
-_UNSPLIT = re.compile(r'[\t;|]|^,|,$|^[-\d.]+ +[-\d.]+$|\d,\d.*,\d|[\d"] "|" \d')
+_UNSPLIT = re.compile(r'[\t;|]|^,|,$|^[-\d.]+ +[-\d.]+$|\d,\d.*,\d|\.\d+,\S|[a-z],-?\d|\d,[a-z]|[\d"] "|" \d')
 
 
 class Row(NamedTuple):
@@ -36,6 +36,11 @@ class Records:
     def is_between_lines(self) -> bool:
         """Whether all that was read from the stream has been given out."""
         return not self._put_back
+
+    @property
+    def was_blank_line(self) -> bool:
+        """Of the last row. In a file of one column, `""` is a row with a missing value, and an empty line is none."""
+        return not self._taken[0].strip()
 
     def __iter__(self) -> Iterator[Row]:
         return self
@@ -86,7 +91,7 @@ class Records:
 
 def find_separator(lines: Sequence[str], expected: str | None) -> str:
     """The one that gives most lines the same number of cells, and leaves no cell looking like several."""
-    scores = {}
+    scores, is_even = {}, {}
     for separator in SEPARATOR_NAMES:
         rows = [row.cells for row in Records(lines, separator, 1) if row.filled and not _is_comment(row)]
         widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -97,11 +102,19 @@ def find_separator(lines: Sequence[str], expected: str | None) -> str:
             # In a ragged file the rows still split, if not evenly; prose splits unevenly at its spaces.
             uneven = 0 if separator == " " else 0.6 * (widths.total() - count)
             scores[separator] = (count + uneven) / len(rows) * (1 - unsplit / 2) * (0.95 if separator == " " else 1)
+            # Of two that split evenly, the right one frees more numbers.
+            scores[separator] *= 1 + 0.2 * sum(parse(cell) is not None for cell in cells) / max(len(cells), 1) * bool(
+                unsplit
+            )
+            is_even[separator] = count == len(rows) > 2
             if separator == " " and len(set(widths)) == 1 and count == len(rows) and not unsplit:
                 scores[separator] = 1
     if expected and expected in scores:
         scores[expected] *= 1.02  # enough to break a tie
     best = max(scores, key=scores.__getitem__, default=ONE_COLUMN)
+    # A mark that every row of one column holds splits the rows evenly too, but not the header.
+    if best != ONE_COLUMN and best not in lines[0] and lines[0].strip():
+        best = next((separator for separator in is_even if is_even[separator] and separator != " "), best)
     return best if scores.get(best, 0) >= 0.3 else ONE_COLUMN
 
 

@@ -34,6 +34,7 @@ class Options:
     header: bool | None = None
     skip: int | None = None
     labels: str | Path | None = None
+    literal: bool = False
 
     def style(self) -> Style:
         separator = _SEPARATORS.get(self.separator or "", self.separator)
@@ -43,7 +44,7 @@ class Options:
             raise BadInput(f"--decimal is {self.decimal!r}; pass point or comma.")
         if self.dates not in (None, "day-first", "month-first"):
             raise BadInput(f"--dates is {self.dates!r}; pass day-first or month-first.")
-        return Style(_MARKS.get(self.decimal or ""), self.dates, separator)
+        return Style(_MARKS.get(self.decimal or ""), self.dates, separator, self.literal)
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Hints:
     is_one_column: bool = False  # whether a lone column would do
     is_prose: bool = False  # whether that column is free text
     is_new: bool = False  # whether the rows are to be predicted rather than learned from
+    width: int = 0  # how many features the model takes
     style: Style = Style()  # of the training file
 
 
