@@ -77,6 +77,9 @@ class Stopwatch:
         return median(times[1:] or times)  # the first call wakes the threads and fills the caches
 
     def _difference(self, longer: Callable[[], Any]) -> Turn:
+        # Memory that lay idle since the last turn is slow to touch again. That must not count for the short call alone.
+        self._reset()
+        self.trial.call()
         for _ in range(_ATTEMPTS):
             short = self._typical(self.trial.call)
             per_unit = (self._typical(longer) - short) / self.trial.extra_units
