@@ -1,4 +1,6 @@
 import os
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,3 +27,23 @@ def shared_data():
 @pytest.fixture(params=["manual_bp", "jax_impl"])
 def side(request):
     return __import__(request.param)
+
+
+@pytest.fixture
+def brisk(monkeypatch):
+    """Turns of one call, and no wait for idle threads."""
+    monkeypatch.setattr("compare.bench.stopwatch.TURN_SECONDS", 0)
+    monkeypatch.setattr("compare.bench.stopwatch._MOST_GLANCES", 0)
+
+
+@pytest.fixture
+def as_a_command(tmp_path, monkeypatch, brisk):
+    """For commands run in this process, which saves their imports: undoes the settings that they make."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    monkeypatch.setattr(sys, "argv", sys.argv)
+    environment, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
+    yield
+    os.environ.clear()
+    os.environ.update(environment)
+    signal.signal(signal.SIGTERM, handler)
