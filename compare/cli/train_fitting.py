@@ -17,7 +17,6 @@ from compare.cli.output import Screen, stdout_to_stderr, warn
 from compare.cli.train_defaults import default_settings, has_small_steps, is_jax_sooner
 from compare.cli.train_settings import CLASSES, NETWORKS, Choice, Cluster
 from compare.data.model_file import SIDES
-from compare.data.new_rows import accepted
 from compare.data.table import counted, listing
 from compare.errors import BadInput
 from compare.text import printable
@@ -48,7 +47,7 @@ def fit(screen: Screen, choice: Choice, encoder: Any, X: Any, y: np.ndarray, cla
         is_small = backend == "manual" and has_small_steps(choice.model, X.shape)
         with stdout_to_stderr(), threadpool_limits(1 if is_small else None), catch_warnings(record=True) as caught:
             X, y = _own_share(choice.cluster, model, X, y) if choice.cluster else (X, y)
-            model, sweep = _swept(model, choice, X, y) if choice.sweep else (model.fit(accepted(model, X), y), None)
+            model, sweep = _swept(model, choice, X, y) if choice.sweep else (model.fit(X, y), None)
     except (ValueError, FloatingPointError, OSError, MemoryError) as error:
         raise BadInput(str(error) or "There is not enough memory to train this model.") from None
     warn(*dict.fromkeys(f"warning: {warning.message}" for warning in caught))

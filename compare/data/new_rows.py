@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import get_tags
 
 from compare.data.cells import distinct, key
 from compare.data.encoding.codings import Category, Coding, Dropped, Encoded, Text
@@ -126,15 +125,10 @@ class PassThrough(Encoder):
         return sparse.csr_array(widened(table.sparse, max(width, table.sparse.shape[1]))[:, 1:width])
 
 
-def accepted(classifier: Any, X: Any) -> Any:
-    """X, dense if the classifier needs that."""
-    return X.toarray() if sparse.issparse(X) and not get_tags(classifier).input_tags.sparse else X
-
-
 def chances_of(classifier: Any, X: Any) -> np.ndarray:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")  # they were matched already
-            return classifier.predict_proba(accepted(classifier, X))
+            return classifier.predict_proba(X)
     except ValueError as error:
         raise BadInput(str(error)) from None

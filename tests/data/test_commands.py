@@ -50,7 +50,12 @@ def test_train_shows_what_it_did(cli, parcels, save):
 def test_every_model_on_both_back_ends(cli, train, parcels, save, kind, backend):
     options = QUICK if kind in ("mlp", "convnet") else ()
     result = train(save(parcels), "--target", "last", "--out", "m", "--model", kind, "--backend", backend, *options)
-    assert (result["rows"], result["classes"], result["backend"]) == (120, ["air", "truck", "vélo"], backend)
+    assert (result["rows"], result["classes"], result["labels"], result["backend"]) == (
+        120,
+        3,
+        ["air", "truck", "vélo"],
+        backend,
+    )
     assert result["test_accuracy"] > 0.7 > result["baseline_accuracy"]
     predicted = [row[0] for row in rows_of(cli("predict", "m", "data.csv"))[1:]]
     assert np.mean(np.array(predicted) == [row[-1] for row in parcels[1:]]) > 0.8

@@ -198,3 +198,10 @@ def test_one_far_row_does_not_set_the_penalty(kernel):
 def test_a_penalty_below_the_rounding_is_reported():
     with pytest.warns(ConvergenceWarning, match="standardize=True"):
         KernelClassifier("linear", alpha=1).fit(MOONS[0] * [1, 1e9], MOONS[1])
+
+
+def test_the_fitted_attributes_give_the_decision_function():
+    X, y = MOONS[0] * [1, 100], MOONS[1]
+    model = KernelClassifier(standardize=True).fit(X, y)
+    K = pairwise.rbf_kernel(model.centers_, (X - model.shift_) * model.scale_, gamma=model.gamma_)
+    np.testing.assert_allclose(model.dual_coef_[0] @ K + model.intercept_, model.decision_function(X), atol=1e-9)

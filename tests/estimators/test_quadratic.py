@@ -11,8 +11,9 @@ def test_without_shrinkage_it_is_bayes_rule_for_fitted_gaussians(side):
     X, y = load_wine(return_X_y=True)
     densities = [stats.multivariate_normal(X[y == k].mean(0), np.cov(X[y == k].T, bias=True)) for k in range(3)]
     logs = np.column_stack([density.logpdf(X) for density in densities]) + np.log(np.bincount(y))
-    found = side.QuadraticClassifier(0).fit(X, y).predict_log_proba(X)
-    np.testing.assert_allclose(found, special.log_softmax(logs, axis=1), atol=1e-6)
+    model = side.QuadraticClassifier(0).fit(X, y)
+    np.testing.assert_allclose(model.means_, [density.mean for density in densities])
+    np.testing.assert_allclose(model.predict_log_proba(X), special.log_softmax(logs, axis=1), atol=1e-6)
 
 
 @pytest.mark.parametrize("shrinkage", ["auto", 0.5])
