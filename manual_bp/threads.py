@@ -1,6 +1,7 @@
 """BLAS's threads, for work that brings its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock
@@ -34,3 +35,16 @@ def one_blas_thread() -> Iterator[None]:
             limit = _limits.pop()
             if not _limits:
                 limit.restore_original_limits()
+
+
+def side_by_side(function: Callable[[Any], Any], items: Sequence[Any], is_worth_it: bool = True) -> list[Any]:
+    """A core to each item, for work of which much is outside the matrix products, where NumPy uses only one."""
+    cores = blas_threads() if is_worth_it else 1
+    if cores == 1 or 2 * len(items) < cores or len(items) == 1:
+        return list(map(function, items))
+    pool = ThreadPoolExecutor(cores)
+    with one_blas_thread():
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -13,6 +13,7 @@ from manual_bp.estimators.engine import Engine
 from manual_bp.estimators.scaling import Scaling, blocks, learn_scaling
 from manual_bp.estimators.splitting import merged
 from manual_bp.gaussian import Gaussian, principal_axes, shrunk, squared_distances
+from manual_bp.threads import side_by_side
 
 _CANDIDATES = np.array([1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.99])
 _ROWS_TO_CHOOSE = 1500
@@ -56,14 +57,17 @@ class Quadratic(Classifier):
         return _CANDIDATES if self.shrinkage == "auto" else np.array([float(self.shrinkage)])
 
     def _fit_classes(self, engine: Engine, X: Any, targets: np.ndarray, weights: np.ndarray, dtype: np.dtype) -> None:
-        scaling, gaussians = learn_scaling(X, weights, 0, engine), []
-        for number in range(len(self.classes_)):
+        scaling = learn_scaling(X, weights, 0, engine)
+
+        def fit_class(number: int) -> Gaussian:
             members = np.flatnonzero(targets == number)
             rows, shares = scaling.apply(X[members], dtype), (weights[members] / weights[members].sum()).astype(dtype)
             mean = shares @ rows
             rows -= mean
             rows *= np.sqrt(shares)[:, None]
-            gaussians.append(Gaussian(mean, *map(np.asarray, engine.compute(principal_axes, rows))))
+            return Gaussian(mean, *map(np.asarray, engine.compute(principal_axes, rows)))
+
+        gaussians = side_by_side(fit_class, range(len(self.classes_)), X.size > 2**20)
         # In these units the variance within the classes averages 1, so that the identity is a fair target.
         within = self.priors_ @ [gaussian.variances.sum() for gaussian in gaussians] / X.shape[1]
         unit = float(np.sqrt(within)) if within > 1e-20 else 1.0
@@ -90,12 +94,16 @@ class Quadratic(Classifier):
         """Squared distances, (m, classes, shrinkages), and the part of the log-density that all rows share."""
         dtype, shrunken = self._gaussians[0].axes.dtype, [shrunk(g, shrinkages) for g in self._gaussians]
         distances = np.empty((X.shape[0], len(shrunken), len(shrinkages)))
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            for block in blocks(X.shape[0], X.shape[1], 4 * engine.block_entries):
-                rows = self._scaling.apply(dense(X[block]), dtype)
-                for i, (gaussian, (precisions, _)) in enumerate(zip(self._gaussians, shrunken, strict=True)):
-                    arrays = gaussian.mean, gaussian.axes, precisions.astype(dtype)
-                    distances[block, i] = engine.compute(squared_distances, rows, *arrays)
+
+        @np.errstate(over="ignore", invalid="ignore")
+        def measure(block: slice) -> None:
+            rows = self._scaling.apply(dense(X[block]), dtype)
+            for i, (gaussian, (precisions, _)) in enumerate(zip(self._gaussians, shrunken, strict=True)):
+                arrays = gaussian.mean, gaussian.axes, precisions.astype(dtype)
+                distances[block, i] = engine.compute(squared_distances, rows, *arrays)
+
+        side_by_side(measure, list(blocks(X.shape[0], X.shape[1], 2 * engine.block_entries)), X.shape[0] > 1000)
+        with np.errstate(divide="ignore"):  # a class may have no weight
             offsets = np.log(self.priors_)[:, None] - np.array([logs for _, logs in shrunken]) / 2
         if not np.isfinite(distances).all():
             raise ValueError("X holds values so far outside those of the training data that their distance overflows.")

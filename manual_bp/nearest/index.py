@@ -1,7 +1,6 @@
 """Choosing how to search, and sharing the queries out among the cores or a device."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.spatial import KDTree
 from manual_bp.nearest.bounds import as_bound, reach, squared_norms
 from manual_bp.nearest.finalists import Found, nearest_of
 from manual_bp.nearest.scan import Scan
-from manual_bp.threads import blas_threads, one_blas_thread
+from manual_bp.threads import blas_threads, side_by_side
 
 # (queries, rows, norms, error, count) -> the smallest `lower_bounds` of each query in rising order, and their rows
 Smallest = Callable[[np.ndarray, np.ndarray, np.ndarray, float, int], Found]
@@ -47,13 +46,7 @@ class Index:
         def search(group: np.ndarray) -> None:
             squares[group], numbers[group] = self._finder.search(queries[group], k)
 
-        # Half of the work is outside the products, where NumPy uses one core.
-        pool = ThreadPoolExecutor(blas_threads())
-        with one_blas_thread():
-            try:
-                list(pool.map(search, self._finder.groups(queries)))
-            finally:
-                pool.shutdown(cancel_futures=True)
+        side_by_side(search, self._finder.groups(queries))
         return squares, numbers
 
     def _on_device(self, queries: np.ndarray, k: int, smallest: Smallest) -> Found:
