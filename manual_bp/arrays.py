@@ -40,6 +40,11 @@ def product(a: Array, b: Array) -> Array:
     )
 
 
+def long_product(W: Array, columns: Array) -> Array:
+    """W @ columns for very many columns. XLA's gradient by W is faster from the transposed form."""
+    return product(W, columns) if type(W) is np.ndarray else (columns.T @ W.T).T
+
+
 def inner(a: Array, b: Array) -> Array:
     """Σ a ⊙ b. NumPy does it in one pass through BLAS; XLA fuses the plain form."""
     if type(a) is not np.ndarray:

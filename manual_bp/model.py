@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manual_bp.activations import ACTIVATIONS
-from manual_bp.arrays import Array, bias_and_weights, inner, namespace, product
+from manual_bp.arrays import Array, bias_and_weights, inner, long_product, namespace
 from manual_bp.convolution import max_pool, patches_of
 from manual_bp.network import evaluate, propagate
 from manual_bp.weights import initial_weights
@@ -53,7 +53,7 @@ def front(
     a, stages, penalty = X.reshape(-1, *design.image).transpose(3, 1, 2, 0), [], 0.0
     for theta in thetas[: len(design.filters)]:
         (bias, W), patches = bias_and_weights(theta), patches_of(a, design.kernel)
-        z = product(W, patches).reshape(len(W), *a.shape[1:])
+        z = long_product(W, patches).reshape(len(W), *a.shape[1:])
         # The bias and a rising activation commute with the maximum, and after it there is less to do.
         pooled = max_pool(z, design.pool)
         a = ACTIVATIONS[design.activation].forward(pooled + bias[:, :, None, None])
