@@ -9,7 +9,8 @@ from scipy import sparse
 
 from manual_bp.arrays import aligned_empty
 from manual_bp.estimators.engine import Engine, Steps, Table
-from manual_bp.estimators.scaling import Scaling, blocks
+from manual_bp.estimators.scaling import MANY_ENTRIES, Scaling, blocks
+from manual_bp.threads import side_by_side
 
 STREAM_BYTES = 2**26  # of scaled rows at a time; sparse and memory-mapped data above this size is always streamed
 
@@ -37,10 +38,13 @@ class Rows:
         """These rows of this process, in the shape of `numbers`."""
         local = np.maximum(numbers.ravel() - self.starts[self.engine.rank], 0)
         X = aligned_empty((len(local), self.X.shape[1]), self.dtype)
-        for block in blocks(*X.shape):
+
+        def fill(block: slice) -> None:
             wanted = local[block]
             in_order = wanted[-1] - wanted[0] == len(wanted) - 1 and (np.diff(wanted) == 1).all()  # needs no gathering
             self.scaling.apply(self.X[wanted[0] : wanted[-1] + 1] if in_order else self.X[wanted], self.dtype, X[block])
+
+        side_by_side(fill, list(blocks(*X.shape)), X.size > MANY_ENTRIES)
         X[numbers.ravel() < 0] = 0
         parts = X, self.targets[local], self.weights[local] * (numbers.ravel() >= 0)
         return Table(*[part.reshape(*numbers.shape, *part.shape[1:]) for part in parts])

@@ -7,7 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from manual_bp.estimators.engine import Engine
+from manual_bp.threads import side_by_side
 
+MANY_ENTRIES = 2**22  # from which blocks are worth sharing out among the cores
 _BLOCK_ENTRIES = 2**18  # a block of rows stays in the processor's cache
 
 
@@ -100,15 +102,21 @@ def _fences(X: np.ndarray, weights: np.ndarray, extremes: np.ndarray, engine: En
 
 def _summary(X: Any, weights: np.ndarray, fences: np.ndarray | None = None) -> np.ndarray:
     """Per column: total weight, mean, sum of squared deviations, lowest and highest value."""
-    summary = None
-    width = X.nnz // X.shape[0] // 8 if sparse.issparse(X) else X.shape[1]
-    for block in blocks(X.shape[0], width):
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def of_block(block: slice) -> np.ndarray | None:
         rows, w = X[block] if fences is None else X[block].clip(*fences), weights[block]
         if not w.all():
             rows, w = rows[w > 0], w[w > 0]
-        if len(w):
-            part = (_sparse_summary if sparse.issparse(X) else _dense_summary)(rows, w)
-            summary = part if summary is None else _merged(np.array([summary, part]))
+        return (_sparse_summary if sparse.issparse(X) else _dense_summary)(rows, w) if len(w) else None
+
+    summary = None
+    every = list(blocks(X.shape[0], X.nnz // X.shape[0] // 8 if sparse.issparse(X) else X.shape[1]))
+    at_once = max(2, 2**19 // X.shape[1])  # each block's summary takes five numbers a column
+    for start in range(0, len(every), at_once):
+        found = side_by_side(of_block, every[start : start + at_once], X.size > MANY_ENTRIES)
+        parts = [part for part in (summary, *found) if part is not None]
+        summary = _merged(np.array(parts)) if parts else None
     return np.array([0, 0, 0, np.inf, -np.inf])[:, None].repeat(X.shape[1], 1) if summary is None else summary
 
 
