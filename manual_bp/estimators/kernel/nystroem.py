@@ -79,7 +79,8 @@ class Basis:
             float(np.abs(self._among[:64]).sum(axis=1).max()), count**0.5 * float(self._among.diagonal().max())
         )
         shift, floor = self.problem.lam * count / (2 * curvature), 4 * rounding.eps * largest + rounding.tiny
-        if shift < floor and self.problem.may_widen:
+        # Very many rows bring the shift down to the floor too, harmlessly unless the kernel is nearly constant.
+        if self.problem.may_widen and shift < (floor if largest > 0.85 * count else floor / 100):
             raise TooNarrow
         self.is_drowned = bool(shift < floor / 100)
         shifted = self._among.copy()
