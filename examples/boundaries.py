@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 
 import manual_bp as bp
 
-# The second and third are one model: C is 1/alpha, and the map's inner product is the kernel.
+# The second and third are one model: both have a penalty of 1, and the map's inner product is the kernel.
 MODELS = {
     "linear": LogisticRegression(),
-    "linear on quadratic features": make_pipeline(bp.PolynomialMap(2), LogisticRegression(C=1)),
+    "linear on quadratic features": make_pipeline(bp.PolynomialMap(2), LogisticRegression()),
     "the same by its kernel": bp.KernelClassifier("poly", degree=2, gamma=1, alpha=1, loss="logistic"),
     "quadratic classifier": bp.QuadraticClassifier(),
     "5 nearest neighbours": bp.KNeighborsClassifier(),
