@@ -35,7 +35,7 @@ def checked_problem(
         if signature == _signature(thetas, X, Y, activation, output) and len(_ready) < 1000:
             _ready.add(signature)
     _check_target_values(Y)
-    return list(thetas), X, Y, _checked_penalty(lam)
+    return list(thetas), X, Y, checked_penalty(lam)
 
 
 def _signature(thetas: Any, X: Any, Y: Any, activation: str, output: str) -> tuple[Any, ...] | None:
@@ -158,7 +158,7 @@ def _check_target_values(Y: Array) -> None:
         _valid_targets[id(Y)] = Y
 
 
-def _checked_penalty(lam: Any) -> Any:
+def checked_penalty(lam: Any) -> Any:
     if type(lam) is not float:
         if getattr(lam, "shape", None) != () and not isinstance(lam, Real):
             raise ValueError(f"lam is {lam!r}; pass one number, 0 for no penalty.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from manual_bp.arrays import Array, inner, namespace
-from manual_bp.inputs import check_choice, check_count
+from manual_bp.inputs import check_choice, check_count, checked_penalty
 from manual_bp.kernels import KERNELS, Kernel, gram
 from manual_bp.outputs import MARGINS, OUTPUTS, Output
 
@@ -59,8 +59,7 @@ def checked(
     (K, M), (m, n) = (shapes[name] if len(shapes[name]) == 2 else (-1, -1) for name in ("a", "X"))
     if list(shapes.values()) != [(K, M), (K,), (), (m, n), (m, K), (M, n)] or m == 0:
         raise ValueError(f"The shapes are {shapes}; they must be (K, M), (K,), (), (m, n), (m, K) and (M, n).")
-    if isinstance(lam, int | float) and not 0 <= lam < np.inf:
-        raise ValueError(f"lam is {lam}; it must be a finite number of at least 0.")
+    lam = checked_penalty(lam)
     if isinstance(gamma, int | float | np.ndarray | np.floating) and not 0 <= gamma < np.inf:
         raise ValueError(f"gamma is {gamma}; it must be a finite number of at least 0.")
     if type(X) is np.ndarray and type(centres) is np.ndarray:

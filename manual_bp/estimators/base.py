@@ -81,7 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         settings = self.get_params()
         check_settings(settings)
         engine = self._engine(training=True)
-        if engine.shards > 1 or settings["device"] == "all":
+        if settings["device"] == "all":
             raise ValueError(f"device is 'all', but {type(self).__name__} runs on one device; name it, or pass None.")
         X, y, weights = self._checked(X, y, sample_weight, "", reset=True)
         if y.ndim == 2:

@@ -107,7 +107,8 @@ class KernelMachine(Classifier):
         """In float32 first, if that is likely to do; the next is for when it did not."""
         Y = one_hot_columns(data.targets, self._outputs)
         problem = Problem(engine, data.X, Y, self._kernel, self.gamma_, self.alpha_, self.loss)
-        if self.dtype == "auto" and not is_exact and self._suits_float32(X := self._scaled(data.X, "float32")):
+        may_be_narrow = self.dtype == "auto" and not is_exact and self.kernel in ("rbf", "laplacian")
+        if may_be_narrow and self._suits_float32(X := self._scaled(data.X, "float32")):
             yield problem._replace(X=X, may_widen=True)
         yield problem._replace(X=self._scaled(data.X, "float64" if self.dtype == "auto" else self.dtype))
 
@@ -132,7 +133,7 @@ class KernelMachine(Classifier):
         """The product that gives distances is off by about 1e-7 ‖x‖², which γ must not magnify."""
         with np.errstate(over="ignore"):
             largest = float(np.vecdot(X, X).max())
-        return self.kernel in ("rbf", "laplacian") and 1e-20 < largest < 1e30 and self.gamma_ * largest < 500
+        return 1e-20 < largest < 1e30 and self.gamma_ * largest < 500
 
     def _adopt(self, problem: Problem, fitted: stages.Fitted, tol: float) -> None:
         solution = fitted.solution
